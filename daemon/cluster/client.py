@@ -1,0 +1,231 @@
+"""The Kubernetes API with plain dicts, a timeout on every call, and discovery on demand."""
+
+import os
+import threading
+import time
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import quote
+
+import orjson
+import urllib3
+from kubernetes.client import ApiClient, ApiException, Configuration
+
+from plans.objects import Key, Kind, Obj, key_of
+
+FIELD_MANAGER = "weighbridge"
+_TIMEOUT = (3.0, 10.0)
+_PAGE_SIZE = 500
+_REDISCOVER_SECONDS = 2.0
+_POOL_SIZE = 128
+
+
+class ApiError(Exception):
+    """A refusal by the API server or, with status 0, a failure to reach it."""
+
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+@dataclass(frozen=True)
+class Resource:
+    api_version: str
+    plural: str
+    namespaced: bool
+
+    def path(self, namespace: str = "", name: str = "") -> str:
+        root = "/apis" if "/" in self.api_version else "/api"
+        scope = f"/namespaces/{quote(namespace, safe='')}" if namespace and self.namespaced else ""
+        leaf = f"/{quote(name, safe='')}" if name else ""
+        return f"{root}/{self.api_version}{scope}/{self.plural}{leaf}"
+
+
+class Client:
+    def __init__(self, configuration: Configuration, namespace: str = "default") -> None:
+        configuration.connection_pool_maxsize = _POOL_SIZE
+        configuration.retries = False
+        self.api = ApiClient(configuration)
+        # The context's namespace or, in a pod, its own.
+        self.namespace = namespace
+        self._resources: dict[Kind, Resource] = {}
+        self._discovered_at: dict[str, float] = {}
+        self._discovering = threading.Lock()
+
+    @classmethod
+    def connect(cls, kubeconfig: str | None = None, context: str | None = None) -> "Client":
+        """Find the cluster as kubectl does."""
+        from daemon.cluster.credentials import load_configuration
+
+        return cls(*load_configuration(kubeconfig or os.environ.get("KUBECONFIG"), context))
+
+    def request(
+        self,
+        method: str,
+        path: str,
+        body: Any = None,
+        *,
+        query: Mapping[str, str] | None = None,
+        content_type: str = "application/json",
+        timeout: tuple[float, float] = _TIMEOUT,
+    ) -> Obj:
+        try:
+            data = self._open(method, path, body, query, content_type, timeout).data
+            reply: Obj = orjson.loads(data)
+        except (urllib3.exceptions.HTTPError, orjson.JSONDecodeError) as error:
+            raise _unreachable(error) from error
+        return reply
+
+    def find(self, kind: Kind) -> Resource | None:
+        """Where the cluster serves a kind, in its preferred version; None if it does not."""
+        if kind not in self._resources:
+            with self._discovering:
+                self._discover(kind.group)
+        return self._resources.get(kind)
+
+    def resource(self, kind: Kind) -> Resource:
+        resource = self.find(kind)
+        if resource is None:
+            raise ApiError(404, f"the cluster does not serve {kind.name}.{kind.group}")
+        return resource
+
+    def path(self, key: Key, api_version: str | None = None) -> str:
+        resource = self.resource(key.kind)
+        if api_version:
+            resource = Resource(api_version, resource.plural, resource.namespaced)
+        return resource.path(key.namespace, key.name)
+
+    def get(self, key: Key, api_version: str | None = None) -> Obj | None:
+        try:
+            return self.request("GET", self.path(key, api_version))
+        except ApiError as error:
+            if error.status == 404:
+                return None
+            raise
+
+    def pages(self, kind: Kind, namespace: str = "", selector: str = "") -> Iterator[Obj]:
+        resource = self.resource(kind)
+        query = {"limit": str(_PAGE_SIZE), "labelSelector": selector, "continue": ""}
+        while True:
+            page = self.request("GET", resource.path(namespace), query=query)
+            for item in page["items"]:
+                item["apiVersion"], item["kind"] = resource.api_version, kind.name
+            yield page
+            query["continue"] = page["metadata"].get("continue", "")
+            if not query["continue"]:
+                return
+
+    def list(self, kind: Kind, namespace: str = "", selector: str = "") -> list[Obj]:
+        return [item for page in self.pages(kind, namespace, selector) for item in page["items"]]
+
+    def watch(
+        self, kind: Kind, namespace: str, selector: str, version: str, seconds: int
+    ) -> Iterator[Obj]:
+        """Events after a resourceVersion, until the server ends the watch in `seconds`."""
+        query = {
+            "watch": "true",
+            "allowWatchBookmarks": "true",
+            "labelSelector": selector,
+            "resourceVersion": version,
+            "timeoutSeconds": str(seconds),
+        }
+        path = self.resource(kind).path(namespace)
+        response = self._open("GET", path, None, query, "", (_TIMEOUT[0], seconds + 5))
+        try:
+            for line in response:
+                event = orjson.loads(line)
+                if event["type"] == "ERROR":
+                    raise ApiError(event["object"]["code"], event["object"]["message"])
+                yield event
+        except (urllib3.exceptions.HTTPError, orjson.JSONDecodeError) as error:
+            raise _unreachable(error) from error
+        finally:
+            response.close()
+            response.release_conn()
+
+    def create(self, obj: Obj) -> Obj:
+        path = self.path(key_of(obj)._replace(name=""), obj["apiVersion"])
+        query = {"fieldManager": FIELD_MANAGER, "fieldValidation": "Strict"}
+        return self.request("POST", path, obj, query=query)
+
+    def patch(
+        self, key: Key, operations: Any, *, subresource: str = "", api_version: str | None = None
+    ) -> Obj:
+        """Send a JSON patch or, given a dict, a merge patch."""
+        form = "merge" if isinstance(operations, dict) else "json"
+        return self.request(
+            "PATCH",
+            self.path(key, api_version) + (f"/{subresource}" if subresource else ""),
+            operations,
+            query={"fieldManager": FIELD_MANAGER, "fieldValidation": "Strict"},
+            content_type=f"application/{form}-patch+json",
+        )
+
+    def delete(self, key: Key, preconditions: Obj | None = None, *, orphan: bool = False) -> None:
+        options = {
+            "propagationPolicy": "Orphan" if orphan else "Background",
+            "preconditions": preconditions,
+        }
+        try:
+            self.request("DELETE", self.path(key), options)
+        except ApiError as error:
+            if error.status != 404:
+                raise
+
+    def _open(
+        self,
+        method: str,
+        path: str,
+        body: Any,
+        query: Mapping[str, str] | None,
+        content_type: str,
+        timeout: tuple[float, float],
+    ) -> urllib3.BaseHTTPResponse:
+        headers = {"Accept": "application/json"}
+        if body is not None:
+            headers["Content-Type"] = content_type
+        call = self.api.param_serialize(
+            method,
+            path,
+            query_params=[item for item in (query or {}).items() if item[1]],
+            header_params=headers,
+            auth_settings=["BearerToken"],
+        )
+        try:
+            # The body goes around the serializer, which would walk it looking for models.
+            response: urllib3.BaseHTTPResponse = self.api.call_api(
+                *call[:3], body, _request_timeout=timeout
+            ).response
+            if response.status >= 400:
+                raise ApiError(response.status, _reason(response))
+        except (urllib3.exceptions.HTTPError, ApiException) as error:
+            raise _unreachable(error) from error
+        return response
+
+    def _discover(self, group: str) -> None:
+        if time.monotonic() < self._discovered_at.get(group, -1e9) + _REDISCOVER_SECONDS:
+            return
+        try:
+            listed = self.request("GET", f"/apis/{group}")["versions"] if group else None
+            # The server lists a group's versions best first.
+            for version in [entry["groupVersion"] for entry in listed] if listed else ["v1"]:
+                root = "/apis" if group else "/api"
+                for entry in self.request("GET", f"{root}/{version}")["resources"]:
+                    if "/" not in entry["name"]:
+                        found = Resource(version, entry["name"], entry["namespaced"])
+                        self._resources.setdefault(Kind(group, entry["kind"]), found)
+        except ApiError as error:
+            if error.status != 404:
+                raise
+        self._discovered_at[group] = time.monotonic()
+
+
+def _reason(response: urllib3.BaseHTTPResponse) -> str:
+    if response.headers.get("Content-Type", "").startswith("application/json"):
+        return str(response.json().get("message"))
+    return f"the API server answered {response.status} {response.reason}"
+
+
+def _unreachable(error: Exception) -> ApiError:
+    return ApiError(0, f"no answer from the API server ({type(error).__name__})")

@@ -1,0 +1,1 @@
+"""Pure decisions: manifests, revisions, strategies, verdicts and diffs. No I/O, no clock."""

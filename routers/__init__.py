@@ -1,0 +1,1 @@
+"""How each router is given a split, and how it proves that the split is in effect."""

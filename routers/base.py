@@ -1,0 +1,85 @@
+"""What a router is: a pure function from a split to edits of Kubernetes objects."""
+
+import builtins
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import ClassVar, Generic, TypeVar
+
+from plans.model import Model
+from plans.objects import Key
+from plans.traffic import HeaderRoute, MirrorRoute, Split
+from plans.workspace import Workspace
+
+
+class Feature(StrEnum):
+    """What a router can express beyond two weights out of 100. Values read well in errors."""
+
+    HEADER_ROUTES = "setHeaderRoute"
+    MIRROR_ROUTES = "setMirrorRoute"
+    ANY_TOTAL = "maxTrafficWeight"
+    PING_PONG = "pingPong"
+    EXTRA_BACKENDS = "more than two backends"
+
+
+@dataclass(frozen=True)
+class Subject:
+    """The Rollout that a router works for."""
+
+    namespace: str
+    name: str
+    # The Service of each backend that the user's routes list: stable and canary, or ping and pong.
+    services: dict[str, str | None]
+    # Every name under `managedRoutes`, in use or not.
+    managed_routes: tuple[str, ...] = ()
+
+
+ConfigT = TypeVar("ConfigT", bound=Model)
+
+
+class Router(ABC, Generic[ConfigT]):
+    # The key under `trafficRouting`, or under `trafficRouting.plugins`.
+    type: ClassVar[str]
+    config_model: ClassVar[builtins.type[Model]]
+    features: ClassVar[frozenset[Feature]] = frozenset()
+
+    def __init__(self, subject: Subject, config: ConfigT) -> None:
+        self.subject = subject
+        self.config = config
+
+    @property
+    def needs_services(self) -> bool:
+        """False for a router that selects each backend's pods by itself."""
+        return True
+
+    @abstractmethod
+    def names(self) -> list[Key]:
+        """The user's objects that the manifest names."""
+
+    @abstractmethod
+    def write(self, split: Split, objects: Workspace) -> None:
+        """Edit the objects so that they carry the split, or raise Unroutable.
+
+        The result depends on the split alone, not on any split that the objects carry already,
+        and writing a split that is in place changes nothing.
+        """
+
+    @abstractmethod
+    def read(self, objects: Workspace) -> dict[str, int] | None:
+        """The weight that the objects give each backend; None if they carry no split.
+
+        This rebuilds lost state. It is never evidence that the split is in effect.
+        """
+
+    @abstractmethod
+    def release(self, objects: Workspace) -> None:
+        """Take out what `write` added, leaving routes that send everything to stable."""
+
+    def claims(self) -> Iterable[str]:
+        """What no second Rollout may also write, beyond the Services. Each reads as a noun."""
+        return ()
+
+    def refusal(self, route: HeaderRoute | MirrorRoute) -> str | None:
+        """Why this router cannot express a route of a kind that it supports, if it cannot."""
+        return None

@@ -1,0 +1,1 @@
+"""Sources of proof that a split is in effect."""

@@ -1,0 +1,94 @@
+"""What a witness is: something that can tell whether a split is in effect."""
+
+import builtins
+import socket
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, ClassVar, Generic, Protocol, TypeVar
+
+from plans.model import Model
+from plans.objects import Obj
+from plans.traffic import Endpoints, Proof, Split
+from plans.workspace import Workspace
+from routers.base import Router, Subject
+
+
+class NotConfirmed(Exception):
+    """The witness does not show the split. The message says what it shows instead.
+
+    The message goes into status, so it must not vary while the situation stays the same.
+    """
+
+
+@dataclass(frozen=True)
+class Question:
+    """Is this split, which the objects already carry, in effect on this router?"""
+
+    router: Router[Any]
+    split: Split
+    # The splits that the router may still hold instead, oldest first. Empty on a first deploy.
+    earlier: tuple[Split, ...]
+    written_at: datetime
+    # By backend name.
+    endpoints: Mapping[str, Endpoints]
+    # Live objects, for reading only. They are at least as new as the write.
+    objects: Workspace
+
+    @property
+    def subject(self) -> Subject:
+        return self.router.subject
+
+
+class Clients(Protocol):
+    """What the daemon lends to witnesses. Every call is thread-safe and has a timeout."""
+
+    def ready_pods(self, namespace: str, selector: str) -> list[Obj]:
+        """The ready pods that match a label selector in kubectl's syntax."""
+
+    def port_forward(self, pod: Obj, port: int) -> socket.socket:
+        """A connection to a port on the pod's own loopback."""
+
+    def secret(self, namespace: str, name: str, key: str) -> str: ...
+
+    def aws(self, service: str, region: str | None = None) -> Any:
+        """A boto3 client."""
+
+
+class WitnessSettings(Model):
+    type: str
+    # Limits the witness to some Rollouts, as `namespace/name` patterns such as `shop/*`.
+    rollouts: tuple[str, ...] = ("*",)
+
+
+SettingsT = TypeVar("SettingsT", bound=WitnessSettings)
+
+
+class Witness(ABC, Generic[SettingsT]):
+    """One instance serves every Rollout, from several threads at once."""
+
+    type: ClassVar[str]
+    settings_model: ClassVar[builtins.type[WitnessSettings]]
+    proof: ClassVar[Proof]
+    # Seconds to wait before asking again.
+    interval: float = 0.05
+
+    def __init__(self, settings: SettingsT, clients: Clients) -> None:
+        self.settings = settings
+        self.clients = clients
+
+    @abstractmethod
+    def applies(self, router: Router[Any]) -> bool:
+        """Whether this witness can speak for the router. No I/O."""
+
+    @abstractmethod
+    def confirm(self, question: Question) -> None:
+        """Return if the whole split is in effect. Any exception means that it is not confirmed."""
+
+    def confirm_service(self, service: Obj, endpoints: Endpoints) -> bool:
+        """For a release without a router: whether the proxy holds these endpoints.
+
+        False if it does not serve the Service at all; NotConfirmed if it holds others.
+        """
+        return False
