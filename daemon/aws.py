@@ -1,0 +1,33 @@
+"""Shared boto3 clients. boto3 is slow to import, so that waits for the first use."""
+
+import threading
+from functools import cache
+from typing import Any
+
+_CONNECT_SECONDS = 3
+_READ_SECONDS = 10
+# Callers ask again by themselves, and a throttled account is not helped by more tries.
+_ATTEMPTS = 2
+
+# A client may be shared between threads, but the session that makes it may not.
+_making = threading.Lock()
+
+
+def client(service: str, region: str | None = None) -> Any:
+    """A client with AWS's usual credentials and, unless one is given, its usual region."""
+    with _making:
+        return _client(service, region)
+
+
+@cache
+def _client(service: str, region: str | None) -> Any:
+    import boto3
+    from botocore.config import Config
+
+    config = Config(
+        connect_timeout=_CONNECT_SECONDS,
+        read_timeout=_READ_SECONDS,
+        retries={"mode": "standard", "total_max_attempts": _ATTEMPTS},
+        user_agent_extra="weighbridge",
+    )
+    return boto3.Session().client(service, region_name=region, config=config)
