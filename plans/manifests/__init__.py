@@ -1,0 +1,1 @@
+"""What users commit: the models of their manifests, and how files become them."""
