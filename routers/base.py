@@ -8,7 +8,7 @@ from enum import StrEnum
 from typing import ClassVar, Generic, TypeVar
 
 from plans.model import Model
-from plans.objects import Key
+from plans.objects import Key, Obj
 from plans.traffic import HeaderRoute, MirrorRoute, Split
 from plans.workspace import Workspace
 
@@ -43,6 +43,8 @@ class Router(ABC, Generic[ConfigT]):
     type: ClassVar[str]
     config_model: ClassVar[builtins.type[Model]]
     features: ClassVar[frozenset[Feature]] = frozenset()
+    # Whether the objects' status acknowledges a generation; see `unaccepted`.
+    reports_status: ClassVar[bool] = False
 
     def __init__(self, subject: Subject, config: ConfigT) -> None:
         self.subject = subject
@@ -83,3 +85,21 @@ class Router(ABC, Generic[ConfigT]):
     def refusal(self, route: HeaderRoute | MirrorRoute) -> str | None:
         """Why this router cannot express a route of a kind that it supports, if it cannot."""
         return None
+
+    def unaccepted(self, split: Split, objects: Workspace) -> str | None:
+        """Why the objects' status does not acknowledge their current generation, if it does not.
+
+        The `status` witness asks this of every router that sets `reports_status`.
+        """
+        return "the router reports no status"
+
+
+def condition_fault(conditions: Iterable[Obj], type: str, generation: int | None) -> str | None:
+    """Why a standard condition is not true of this generation, if it is not."""
+    condition = next((each for each in conditions if each.get("type") == type), None)
+    if condition is None or condition.get("observedGeneration") != generation:
+        return f"has not reported {type} for the latest change"
+    if condition.get("status") != "True":
+        cause = condition.get("message") or condition.get("reason") or "no reason given"
+        return f"reports {type}={condition.get('status')}: {cause}"
+    return None

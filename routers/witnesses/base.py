@@ -71,6 +71,10 @@ class Witness(ABC, Generic[SettingsT]):
     type: ClassVar[str]
     settings_model: ClassVar[builtins.type[WitnessSettings]]
     proof: ClassVar[Proof]
+    # Runs with its default settings when the settings file does not mention it.
+    automatic: ClassVar[bool] = False
+    # Judges by requests, which it sends or counts. Such a witness is not asked at rest.
+    samples_traffic: ClassVar[bool] = False
     # Seconds to wait before asking again.
     interval: float = 0.05
 
