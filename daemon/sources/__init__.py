@@ -1,0 +1,13 @@
+"""Desired state as files: from a Git remote or a working tree, plain or rendered."""
+
+from typing import NamedTuple
+
+
+class SourceError(Exception):
+    """The message names the cause, is the same on every attempt, and holds no credential."""
+
+
+class File(NamedTuple):
+    id: str
+    """Changes only when the content does."""
+    data: bytes

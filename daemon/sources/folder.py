@@ -1,0 +1,60 @@
+"""Manifests from a working tree, chosen and rendered as they would be from a commit."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from daemon.sources import SourceError
+from daemon.sources.children import Children
+from daemon.sources.reader import Reader
+from daemon.sources.tree import Entry, Tree
+
+if TYPE_CHECKING:
+    from daemon.sources.settings import SourceSettings
+
+
+def read_folder(path: Path, settings: "SourceSettings | None" = None) -> dict[str, bytes]:
+    """The manifests in a folder or one file, keyed by paths that start with `path` as given.
+
+    `path` stands in for `settings.path`. Links and bases must stay in the Git repository around it.
+    """
+    children = Children(settings.timeout) if settings else Children()
+    try:
+        real = Path(os.path.realpath(path))
+        above = (real, *real.parents)
+        root = next((folder for folder in above if (folder / ".git").exists()), above[-1])
+        inside = real.relative_to(root).as_posix()
+        files = Reader(settings, children).read(_WorkingTree(root), inside, str(path))
+    except OSError as error:
+        raise SourceError(f"cannot read {error.filename or path}: {error.strerror}") from error
+    return {name: file.data for name, file in files.items()}
+
+
+class _WorkingTree(Tree):
+    def __init__(self, root: Path) -> None:
+        self._root = root
+        self._listed: dict[str, dict[str, Entry]] = {}
+
+    def children(self, folder: Entry) -> dict[str, Entry]:
+        if folder.path not in self._listed:
+            with os.scandir(self._root / folder.path) as items:
+                entries = {item.name: _entry(folder, item) for item in items if item.name != ".git"}
+            self._listed[folder.path] = {name: entry for name, entry in entries.items() if entry}
+        return self._listed[folder.path]
+
+    def read(self, entry: Entry) -> bytes:
+        path = self._root / entry.path
+        return os.fsencode(path.readlink()) if entry.kind == "link" else path.read_bytes()
+
+
+def _entry(folder: Entry, item: os.DirEntry[str]) -> Entry | None:
+    """A tree is read once, so a path serves as an id."""
+    path = f"{folder.path}/{item.name}".lstrip("/")
+    try:
+        if item.is_symlink():
+            return Entry("link", path)
+        if item.is_dir():
+            return Entry("submodule" if os.path.lexists(f"{item.path}/.git") else "folder", path)
+        return Entry("file", path, path, item.stat().st_size) if item.is_file() else None
+    except FileNotFoundError:  # deleted since it was listed
+        return None

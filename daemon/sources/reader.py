@@ -1,0 +1,49 @@
+"""From a tree to manifest files, doing no work twice."""
+
+import posixpath
+from typing import TYPE_CHECKING
+
+from daemon.sources import File, SourceError
+from daemon.sources.children import Children
+from daemon.sources.selection import Selection, select
+from daemon.sources.tree import Entry, Tree, check_sizes, printable
+
+if TYPE_CHECKING:
+    from daemon.sources.settings import SourceSettings
+
+
+class Reader:
+    def __init__(self, settings: "SourceSettings | None", children: Children) -> None:
+        self._settings = settings
+        self._children = children
+        self._blobs: dict[str, File] = {}
+
+    def read(self, tree: Tree, path: str, shown_as: str) -> dict[str, File]:
+        """The manifests at `path`, with keys that start with `shown_as`."""
+        top = tree.find(path)
+        if top is None:
+            raise SourceError(f"path {shown_as} does not exist")
+        selection = self._select(tree, top)
+        files = self._plain(tree, selection.files)
+        if not files:
+            where = f"path {shown_as}" if shown_as else "the repository"
+            raise SourceError(f"{where} holds no manifests (.yaml, .yml or .json)")
+        return {
+            printable(posixpath.normpath(posixpath.join(shown_as, name))): files[name]
+            for name in sorted(files)
+        }
+
+    def _select(self, tree: Tree, top: Entry) -> Selection:
+        if top.kind == "file":
+            return Selection(files={"": top})
+        if self._settings is None:
+            return select(tree, top, (), ())
+        return select(tree, top, self._settings.include, self._settings.exclude)
+
+    def _plain(self, tree: Tree, entries: dict[str, Entry]) -> dict[str, File]:
+        check_sizes(entries.values())
+        self._blobs = {
+            entry.id: self._blobs.get(entry.id) or File(entry.id, tree.read(entry))
+            for entry in entries.values()
+        }
+        return {name: self._blobs[entry.id] for name, entry in entries.items()}

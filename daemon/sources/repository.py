@@ -1,0 +1,200 @@
+"""A Git remote, followed through a shallow bare clone that is thrown away at any sign of damage."""
+
+import os
+import shutil
+import subprocess
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import NamedTuple
+
+import git
+from gitdb.exc import ODBError  # type: ignore[import-untyped]
+
+from daemon.credentials import Secrets
+from daemon.sources import File, SourceError
+from daemon.sources.access import Access, access
+from daemon.sources.children import Children, Interrupted
+from daemon.sources.reader import Reader
+from daemon.sources.settings import SourceSettings
+from daemon.sources.tree import Entry, Kind, Tree, blob_id
+
+FETCHES_PER_CLONE = 50
+"""Each fetch adds a pack. Starting afresh costs one commit, and bounds the clone's size."""
+
+_DAMAGE = (git.GitError, ODBError, ValueError, OSError)
+_KINDS: dict[str, Kind] = {"040000": "folder", "120000": "link", "160000": "submodule"}
+
+
+class Commit(NamedTuple):
+    id: str
+    subject: str
+    author: str
+    time: datetime
+
+
+class Repository:
+    """Safe to share between threads. The clone is `workdir/NAME.git`."""
+
+    def __init__(self, settings: SourceSettings, workdir: Path, secrets: Secrets) -> None:
+        self._settings = settings
+        self._secrets = secrets
+        self._clone = workdir.absolute() / f"{settings.name}.git"
+        self._children = Children(settings.timeout)
+        self._reader = Reader(settings, self._children)
+        self._lock = threading.Lock()
+        self._fetches = 0
+        self._tip: tuple[str, Commit] | None = None
+        self._last_read: tuple[str, dict[str, File]] | None = None
+
+    def fetch(self) -> Commit:
+        """The commit that the ref names now. If it has not moved, this only lists refs."""
+        with self._lock, self._remote() as remote:
+            if pinned := self._settings.pinned_commit:
+                name = target = pinned
+            else:
+                name, target = self._resolve(remote)
+            if self._tip is None or self._tip[0] != target:
+                self._tip = target, self._download(remote, name)
+            return self._tip[1]
+
+    def read(self, commit_id: str) -> dict[str, File]:
+        """A commit's manifests, keyed by their path in the repository."""
+        with self._lock:
+            if self._last_read is None or self._last_read[0] != commit_id:
+                self._last_read = commit_id, self._read_or_repair(commit_id)
+            return dict(self._last_read[1])
+
+    def close(self) -> None:
+        """Ends a running fetch or render, from any thread. Later fetches fail."""
+        self._children.close()
+
+    def _read_or_repair(self, commit_id: str) -> dict[str, File]:
+        with suppress(*_DAMAGE):
+            return self._read(commit_id)
+        self._fetches = 0
+        with self._remote() as remote:
+            self._download(remote, commit_id)
+            return self._read(commit_id)
+
+    def _read(self, commit_id: str) -> dict[str, File]:
+        with git.Repo(self._clone, expand_vars=False) as repo:
+            path = self._settings.path
+            return self._reader.read(_CommitTree(repo, commit_id), path, path)
+
+    @contextmanager
+    def _remote(self) -> Iterator["_Remote"]:
+        try:
+            with access(self._settings, self._secrets) as granted:
+                yield _Remote(self._settings.url, granted, self._children)
+        except _DAMAGE as error:
+            reason = getattr(error, "strerror", None) or "the remote sent no readable commit"
+            raise SourceError(f"cannot keep a clone of {self._settings.url}: {reason}") from error
+
+    def _resolve(self, remote: "_Remote") -> tuple[str, str]:
+        ref, names = self._settings.ref, self._settings.ref_names
+        listed = remote.list_refs(names)
+        found = [(name, listed[name]) for name in names if name in listed]
+        if len(found) > 1:
+            raise SourceError(f"{ref} is both a branch and a tag; write {' or '.join(names)}")
+        if found:
+            return found[0]
+        if ref == "HEAD":
+            raise SourceError(f"{remote.url} has no commit on a default branch; push, or set ref")
+        hint = "" if ref.strip("0123456789abcdef") else "; a commit id needs all 40 digits"
+        raise SourceError(f"{remote.url} has no branch or tag {ref}{hint}")
+
+    def _download(self, remote: "_Remote", name: str) -> Commit:
+        fetches, self._fetches = self._fetches, 0  # a failure may leave locks and half a pack
+        if 0 < fetches < FETCHES_PER_CLONE:
+            try:
+                commit = self._fetch_into_clone(remote, name)
+            except Interrupted:
+                raise
+            except (SourceError, *_DAMAGE):
+                pass  # the remote has just answered, so suspect the clone
+            else:
+                self._fetches = fetches + 1
+                return commit
+        shutil.rmtree(self._clone, ignore_errors=True)
+        git.Repo.init(self._clone, bare=True, expand_vars=False).close()
+        commit = self._fetch_into_clone(remote, name)
+        self._fetches = 1
+        return commit
+
+    def _fetch_into_clone(self, remote: "_Remote", name: str) -> Commit:
+        remote.fetch(self._clone, f"+{name}:refs/fetched")
+        with git.Repo(self._clone, expand_vars=False) as repo:
+            commit = repo.commit(repo.git.rev_parse("refs/fetched^{commit}"))
+            when = datetime.fromtimestamp(commit.committed_date, UTC)
+            return Commit(
+                commit.hexsha, str(commit.summary).strip(), commit.author.name or "", when
+            )
+
+
+class _Remote:
+    """The commands that use the network. Together they get one timeout."""
+
+    def __init__(self, url: str, granted: Access, children: Children) -> None:
+        self.url = url
+        self._access = granted
+        self._children = children
+        self._deadline = time.monotonic() + children.timeout
+
+    def list_refs(self, names: tuple[str, ...]) -> dict[str, str]:
+        # With these the host leaves out its pull requests, which can be most of its refs.
+        narrow = all(name.startswith(("refs/heads/", "refs/tags/")) for name in names)
+        flags = ("--heads", "--tags") if narrow else ()
+        lines = self._git(os.devnull, "ls-remote", *flags, "--", self.url, *names).splitlines()
+        return {name: target for target, _, name in (line.partition("\t") for line in lines)}
+
+    def fetch(self, clone: Path, refspec: str) -> None:
+        flags = ("--quiet", "--depth=1", "--no-tags", "--no-recurse-submodules")
+        self._git(str(clone), "fetch", *flags, "--", self.url, refspec)
+
+    def _git(self, git_dir: str, *arguments: str) -> str:
+        # GitPython's own timeout misses grandchildren, and its handle kills the process when freed.
+        handles = []
+
+        def start() -> subprocess.Popen[bytes]:
+            handle = git.Git().execute(  # type: ignore[call-overload]
+                ["git", f"--git-dir={git_dir}", *arguments],
+                as_process=True,
+                env=self._access.environment,
+                start_new_session=True,
+            )
+            handles.append(handle)
+            process: subprocess.Popen[bytes] = handle.proc
+            return process
+
+        outcome = self._children.run(f"fetching {self.url}", start, self._deadline)
+        if not outcome.ok:
+            raise SourceError(f"cannot fetch {self.url}: {self._access.explain(outcome.errors)}")
+        return os.fsdecode(outcome.output)
+
+
+class _CommitTree(Tree):
+    def __init__(self, repo: git.Repo, commit_id: str) -> None:
+        self._repo = repo
+        self._folders: dict[str, dict[str, Entry]] = defaultdict(dict)
+        listing = repo.git.ls_tree("-rtlz", "--end-of-options", commit_id, stdout_as_string=False)
+        for line in os.fsdecode(listing).split("\0")[:-1]:
+            details, _, path = line.partition("\t")
+            mode, _, object_id, size = details.split()
+            folder, _, name = path.rpartition("/")
+            if name not in ("", ".", ".."):  # no checkout could hold these
+                entry = Entry(_KINDS.get(mode, "file"), path, object_id, int(size.strip("-") or 0))
+                self._folders[folder][name] = entry
+
+    def children(self, folder: Entry) -> dict[str, Entry]:
+        return self._folders[folder.path]
+
+    def read(self, entry: Entry) -> bytes:
+        data: bytes = self._repo.git.get_object_data(entry.id)[3]
+        if blob_id(data) != entry.id:
+            raise ValueError(f"object {entry.id} is damaged")
+        return data
