@@ -1,11 +1,12 @@
 """Finds routers and witnesses by type, importing no more modules than it must."""
 
-import difflib
 import importlib
 import pkgutil
 import re
 from collections.abc import Iterator
 from typing import Any, Generic, TypeVar
+
+from plans.manifests.problems import did_you_mean
 
 T = TypeVar("T")
 
@@ -49,9 +50,8 @@ class Catalog(Generic[T]):
         entry = self._entry_points().get(name)
         if entry is None:
             known = self.names()
-            near = difflib.get_close_matches(name, known, n=1)
-            hint = f"did you mean {near[0]!r}?" if near else f"there are {', '.join(known)}"
-            raise UnknownType(f"no {self._noun} {name!r} is installed; {hint}")
+            hint = did_you_mean(name, known) or f"; there are {', '.join(known)}"
+            raise UnknownType(f"no {self._noun} {name!r} is installed{hint}")
         try:
             cls: type[T] = entry.load()
         except Exception as error:
