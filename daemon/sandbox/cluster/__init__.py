@@ -1,0 +1,1 @@
+"""The real control plane, its users and its third-party kinds."""

@@ -1,0 +1,1 @@
+"""Stand-ins for the scheduler, the kubelet, kube-proxy and the pods themselves."""

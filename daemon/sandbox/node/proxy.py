@@ -1,0 +1,141 @@
+"""kube-proxy and the pods' own servers in one: it answers on every Service's cluster IP."""
+
+import asyncio
+import itertools
+import random
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import partial
+from typing import Self
+
+import structlog
+from aiohttp import web
+from prometheus_client import CollectorRegistry, start_http_server
+
+from daemon.cluster.client import Client
+from daemon.sandbox.node.follow import follow
+from daemon.sandbox.node.kubelet import Node
+from daemon.sandbox.node.metrics import PodMetrics, Tally
+from daemon.sandbox.node.pod import Pod
+from daemon.sandbox.traffic import background
+from plans.objects import ENDPOINT_SLICE, SERVICE, Key, Obj, dig, key_of, labels_of
+
+VERSION_HEADER = "X-Version"
+REVISION_HEADER = "X-Revision"
+POD_HEADER = "X-Pod"
+_FIRST_UNPRIVILEGED_PORT = 1024
+
+# Address, number and name.
+Port = tuple[str, int, str]
+
+
+class Proxy:
+    """All its state belongs to the background loop."""
+
+    def __init__(self, client: Client, node: Node) -> None:
+        self._client = client
+        self._node = node
+        self._listeners: defaultdict[Key, dict[Port, web.ServerRunner]] = defaultdict(dict)
+        self._slices: defaultdict[Key, dict[str, Obj]] = defaultdict(dict)
+        self._turns: defaultdict[Key, Iterator[int]] = defaultdict(itertools.count)
+        self._dice = random.Random(0)
+        self._stopped = threading.Event()
+
+    def __enter__(self) -> Self:
+        registry = CollectorRegistry()
+        registry.register(PodMetrics(self._node.pods))
+        self._metrics_server, _ = start_http_server(0, "127.0.0.1", registry)
+        self.metrics_url = f"http://127.0.0.1:{self._metrics_server.server_port}/metrics"
+        follow(
+            self._client,
+            SERVICE,
+            lambda service: background.run(self._listen(key_of(service), _ports(service))),
+            lambda service: background.run(self._listen(key_of(service), set())),
+            self._stopped,
+        )
+        follow(
+            self._client,
+            ENDPOINT_SLICE,
+            lambda endpoints: background.run(self._add_slice(endpoints)),
+            lambda endpoints: background.run(self._remove_slice(endpoints)),
+            self._stopped,
+        )
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stopped.set()
+        self._metrics_server.shutdown()
+        self._metrics_server.server_close()
+        for service in list(self._listeners):
+            background.run(self._listen(service, set()))
+
+    async def _listen(self, service: Key, ports: set[Port]) -> None:
+        listeners = self._listeners[service]
+        for port in listeners.keys() - ports:
+            await listeners.pop(port).cleanup()
+        for port in ports - listeners.keys():
+            address, number, name = port
+            server = web.Server(partial(self._answer, service, name), access_log=None)
+            runner = listeners[port] = web.ServerRunner(server, shutdown_timeout=0.1)
+            await runner.setup()
+            try:
+                await web.TCPSite(runner, address, number).start()
+            except OSError as error:
+                log = structlog.get_logger()
+                log.warning("the sandbox cannot serve a port", service=str(service), error=error)
+
+    async def _add_slice(self, endpoints: Obj) -> None:
+        service = _service_of(endpoints)
+        self._slices[service][endpoints["metadata"]["name"]] = endpoints
+        # A counter must be scraped at zero, or `rate` misses its first requests.
+        for pod, code in itertools.product(self._ready_pods(endpoints), (200, 500)):
+            pod.tallies.setdefault((service.name, code), Tally())
+
+    async def _remove_slice(self, endpoints: Obj) -> None:
+        self._slices[_service_of(endpoints)].pop(endpoints["metadata"]["name"], None)
+
+    def _ready_pods(self, endpoints: Obj) -> Iterator[Pod]:
+        for endpoint in endpoints.get("endpoints") or ():
+            pod = self._node.pod(dig(endpoint, "targetRef", "uid"))
+            if pod and dig(endpoint, "conditions", "ready", default=True):
+                yield pod
+
+    async def _answer(self, service: Key, port_name: str, _: web.BaseRequest) -> web.Response:
+        pods = [
+            pod
+            for endpoints in self._slices[service].values()
+            if any(port.get("name", "") == port_name for port in endpoints.get("ports") or ())
+            for pod in self._ready_pods(endpoints)
+        ]
+        if not pods:
+            return web.Response(status=503, text=f"{service} has no ready pod\n")
+        pod = pods[next(self._turns[service]) % len(pods)]
+        began = time.monotonic()
+        if latency := pod.behaviour.latency(began - pod.serving_since):
+            await asyncio.sleep(latency)
+        code = 500 if self._dice.random() < pod.behaviour.error_rate else 200
+        pod.tallies[service.name, code].add(time.monotonic() - began)
+        headers = {
+            VERSION_HEADER: pod.version,
+            REVISION_HEADER: pod.revision,
+            POD_HEADER: pod.key.name,
+        }
+        return web.Response(status=code, text=f"{pod.version}\n", headers=headers)
+
+
+def _ports(service: Obj) -> set[Port]:
+    address = service["spec"].get("clusterIP", "None")
+    return {
+        (address, port["port"], port.get("name", ""))
+        for port in service["spec"].get("ports", ())
+        if address != "None"
+        and port["protocol"] == "TCP"
+        and port["port"] >= _FIRST_UNPRIVILEGED_PORT
+    }
+
+
+def _service_of(endpoints: Obj) -> Key:
+    name = labels_of(endpoints).get("kubernetes.io/service-name", "")
+    return SERVICE.key(endpoints["metadata"]["namespace"], name)

@@ -1,0 +1,1 @@
+"""Routing, sending, measuring and interrupting requests."""
