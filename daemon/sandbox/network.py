@@ -21,12 +21,19 @@ class Network:
         first = _FIRST_PORT + slot * _PORTS_PER_SLOT
         self._ports = itertools.cycle(range(first, first + _PORTS_PER_SLOT))
         self._hosts = itertools.cycle(range(1, 255))
+        self._named_ports: dict[str, int] = {}
 
     def free_port(self) -> int:
         for port in itertools.islice(self._ports, _PORTS_PER_SLOT):
             with suppress(OSError), socket.create_server(("127.0.0.1", port)):
                 return port
         raise SandboxError("the sandbox has no free port left")
+
+    def port_of(self, name: str) -> int:
+        """A port that is the same for all replicas of a program."""
+        if name not in self._named_ports:
+            self._named_ports[name] = self.free_port()
+        return self._named_ports[name]
 
     def free_address(self) -> str:
         """A loopback address outside the service range."""

@@ -1,0 +1,117 @@
+"""A real Traefik that serves NGINX Ingresses, its own CRDs and the Gateway API."""
+
+from contextlib import AbstractContextManager, ExitStack
+from typing import Self
+
+import urllib3
+
+from daemon.sandbox.process import Process, answers, flags
+from daemon.sandbox.programs import program
+from daemon.sandbox.sandbox import Sandbox
+from plans.objects import Obj
+
+_GATEWAY_API = "gateway.networking.k8s.io"
+# For an HTTPRoute's `parentRefs`. Spelt out in full, since schemaless CRDs have no defaults.
+GATEWAY = {"group": _GATEWAY_API, "kind": "Gateway", "namespace": "default", "name": "sandbox"}
+_PROVIDERS = ("kubernetesingressnginx", "kubernetescrd", "kubernetesgateway")
+
+
+class Traefik:
+    """A context manager. Traefiks on one sandbox are replicas: same ports, different addresses.
+
+    `throttle` is the least number of seconds between reloads. Without `native_lb` it dials pod
+    addresses, as a production router does, so its API lists them but no request is answered.
+    """
+
+    def __init__(self, sandbox: Sandbox, *, throttle: float = 0.1, native_lb: bool = True) -> None:
+        self._sandbox = sandbox
+        self._throttle = throttle
+        self._native_lb = native_lb
+        self._port = sandbox.network.port_of("traefik")
+        address = sandbox.network.free_address()
+        self.url = f"http://{address}:{self._port}"
+        self.api_url = f"http://{address}:{sandbox.network.port_of('traefik-api')}"
+
+    def __enter__(self) -> Self:
+        sandbox, control_plane = self._sandbox, self._sandbox.control_plane
+        sandbox.apply(*_classes(), _gateway(self._port))
+        folder = sandbox.new_folder("traefik")
+        with ExitStack() as stack:
+            self.relay = stack.enter_context(sandbox.relay())
+            kubeconfig = control_plane.write_kubeconfig(
+                folder / "kubeconfig", control_plane.admin_token, self.relay.port
+            )
+            self.process = Process(
+                [program("traefik"), *flags(self._settings())],
+                folder / "traefik.log",
+                # Where these two are set, Traefik would prefer the cluster that we run in.
+                {
+                    "KUBECONFIG": str(kubeconfig),
+                    "KUBERNETES_SERVICE_HOST": "",
+                    "KUBERNETES_SERVICE_PORT": "",
+                },
+            )
+            stack.callback(self.process.stop)
+            self.process.wait_until(self._is_ready)
+            self._stack = stack.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stack.close()
+
+    def cut_off(self) -> AbstractContextManager[None]:
+        """Within this block Traefik serves on, but hears nothing from the API server."""
+        return self.relay.paused()
+
+    def service(self, name: str) -> Obj | None:
+        """What Traefik holds for one of its HTTP services, named as `NAME@PROVIDER`."""
+        reply = urllib3.request("GET", f"{self.api_url}/api/http/services/{name}", timeout=10)
+        return None if reply.status == 404 else dict(reply.json())
+
+    def _is_ready(self) -> bool:
+        return answers(f"{self.api_url}/api/overview")
+
+    def _settings(self) -> dict[str, object]:
+        return {
+            "global.checknewversion": "false",
+            "global.sendanonymoususage": "false",
+            "log.level": "INFO",
+            "log.nocolor": "true",
+            "api.insecure": "true",
+            "entrypoints.web.address": self.url.removeprefix("http://"),
+            "entrypoints.web.asdefault": "true",
+            "entrypoints.traefik.address": self.api_url.removeprefix("http://"),
+            "providers.providersthrottleduration": f"{round(self._throttle * 1000)}ms",
+            **{f"providers.{name}": "true" for name in _PROVIDERS},
+            "providers.kubernetesingressnginx.watchingresswithoutclass": "true",
+            "providers.kubernetescrd.nativelbbydefault": str(self._native_lb).lower(),
+            "providers.kubernetesgateway.nativelbbydefault": str(self._native_lb).lower(),
+        }
+
+
+def _classes() -> list[Obj]:
+    return [
+        {
+            "apiVersion": "networking.k8s.io/v1",
+            "kind": "IngressClass",
+            "metadata": {"name": "nginx"},
+            "spec": {"controller": "k8s.io/ingress-nginx"},
+        },
+        {
+            "apiVersion": f"{_GATEWAY_API}/v1",
+            "kind": "GatewayClass",
+            "metadata": {"name": "traefik"},
+            "spec": {"controllerName": "traefik.io/gateway-controller"},
+        },
+    ]
+
+
+def _gateway(port: int) -> Obj:
+    anywhere = {"namespaces": {"from": "All"}}
+    listener = {"name": "web", "protocol": "HTTP", "port": port, "allowedRoutes": anywhere}
+    return {
+        "apiVersion": f"{_GATEWAY_API}/v1",
+        "kind": "Gateway",
+        "metadata": {"namespace": GATEWAY["namespace"], "name": GATEWAY["name"]},
+        "spec": {"gatewayClassName": "traefik", "listeners": [listener]},
+    }
