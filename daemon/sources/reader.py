@@ -1,6 +1,7 @@
 """From a tree to manifest files, doing no work twice."""
 
 import posixpath
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from daemon.sources import File, SourceError
@@ -9,6 +10,7 @@ from daemon.sources.selection import Selection, select
 from daemon.sources.tree import Entry, Tree, check_sizes, printable
 
 if TYPE_CHECKING:
+    from daemon.sources.rendering.renderer import Renderer
     from daemon.sources.settings import SourceSettings
 
 
@@ -25,6 +27,10 @@ class Reader:
             raise SourceError(f"path {shown_as} does not exist")
         selection = self._select(tree, top)
         files = self._plain(tree, selection.files)
+        if self._settings and self._settings.helm.values_files and not selection.charts:
+            raise SourceError("helm.valuesFiles is set, but the path holds no Chart.yaml")
+        if selection.kustomizations or selection.charts:
+            files |= self._renderer.render(tree, selection)
         if not files:
             where = f"path {shown_as}" if shown_as else "the repository"
             raise SourceError(f"{where} holds no manifests (.yaml, .yml or .json)")
@@ -32,6 +38,12 @@ class Reader:
             printable(posixpath.normpath(posixpath.join(shown_as, name))): files[name]
             for name in sorted(files)
         }
+
+    @cached_property
+    def _renderer(self) -> "Renderer":
+        from daemon.sources.rendering.renderer import Renderer
+
+        return Renderer(self._settings, self._children)
 
     def _select(self, tree: Tree, top: Entry) -> Selection:
         if top.kind == "file":

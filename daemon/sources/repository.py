@@ -1,5 +1,6 @@
 """A Git remote, followed through a shallow bare clone that is thrown away at any sign of damage."""
 
+import configparser
 import os
 import shutil
 import subprocess
@@ -26,7 +27,7 @@ from daemon.sources.tree import Entry, Kind, Tree, blob_id
 FETCHES_PER_CLONE = 50
 """Each fetch adds a pack. Starting afresh costs one commit, and bounds the clone's size."""
 
-_DAMAGE = (git.GitError, ODBError, ValueError, OSError)
+_DAMAGE = (git.GitError, ODBError, configparser.Error, ValueError, OSError)
 _KINDS: dict[str, Kind] = {"040000": "folder", "120000": "link", "160000": "submodule"}
 
 

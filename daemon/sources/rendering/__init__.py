@@ -1,0 +1,1 @@
+"""Folders that a program turns into manifests: kustomizations and Helm charts."""

@@ -1,0 +1,26 @@
+import contextlib
+from pathlib import Path
+
+import pytest
+
+from daemon.sources.folder import read_folder
+from tests.support.git_remote import GitRemote, latest
+
+
+@pytest.fixture
+def remote(tmp_path):
+    return GitRemote(tmp_path)
+
+
+@pytest.fixture(params=["commit", "working tree"])
+def read(request, remote):
+    """Reads the remote with these settings. Both ways of reading must agree."""
+
+    def read(**settings):
+        if request.param == "commit":
+            return latest(remote.follow(**settings))
+        source = remote.settings(**settings)
+        with contextlib.chdir(remote.path):
+            return read_folder(Path(source.path), source)
+
+    return read
