@@ -1,6 +1,7 @@
 """What a router is: a pure function from a split to edits of Kubernetes objects."""
 
 import builtins
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -9,7 +10,7 @@ from typing import ClassVar, Generic, TypeVar
 
 from plans.model import Model
 from plans.objects import Key, Obj
-from plans.traffic import HeaderRoute, MirrorRoute, Split
+from plans.traffic import HeaderRoute, Matcher, MirrorRoute, Split
 from plans.workspace import Workspace
 
 
@@ -103,3 +104,11 @@ def condition_fault(conditions: Iterable[Obj], type: str, generation: int | None
         cause = condition.get("message") or condition.get("reason") or "no reason given"
         return f"reports {type}={condition.get('status')}: {cause}"
     return None
+
+
+def pattern_of(matcher: Matcher) -> str:
+    """A regular expression that means the same whether a proxy searches or matches in full."""
+    if matcher.type == "regex":
+        return matcher.value
+    literal = re.sub(r"[\\.+*?()|\[\]{}^$]", r"\\\g<0>", matcher.value)
+    return f"^{literal}$" if matcher.type == "exact" else f"^{literal}.*"

@@ -9,7 +9,7 @@ from datetime import datetime
 from typing import Any, ClassVar, Generic, Protocol, TypeVar
 
 from plans.model import Model
-from plans.objects import Obj
+from plans.objects import Key, Kind, Obj
 from plans.traffic import Endpoints, Proof, Split
 from plans.workspace import Workspace
 from routers.base import Router, Subject
@@ -39,6 +39,26 @@ class Question:
     @property
     def subject(self) -> Subject:
         return self.router.subject
+
+    def written(self) -> Workspace:
+        """The objects as the split needs them, even if someone has edited them since."""
+        copies = Workspace(_View(self.objects))
+        self.router.write(self.split, copies)
+        return copies
+
+
+@dataclass(frozen=True)
+class _View:
+    workspace: Workspace
+
+    def get(self, key: Key) -> Obj | None:
+        return self.workspace.find(key)
+
+    def all(self, kind: Kind, namespace: str) -> list[Obj]:
+        return [self.workspace.read(key) for key in self.workspace.select(kind, namespace, {})]
+
+    def api_version(self, kind: Kind) -> str:
+        return self.workspace.api_version(kind)
 
 
 class Clients(Protocol):

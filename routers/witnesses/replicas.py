@@ -13,8 +13,8 @@ import http.client
 import ssl
 import threading
 import time
-from collections.abc import Callable
-from contextlib import closing
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
@@ -116,6 +116,14 @@ class Replica:
 
     def __str__(self) -> str:
         return self.name
+
+    @contextmanager
+    def speaking(self) -> Iterator[None]:
+        """Names this replica in any NotConfirmed raised within."""
+        try:
+            yield
+        except NotConfirmed as error:
+            raise NotConfirmed(f"on {self}, {error}") from None
 
     def get(
         self,
