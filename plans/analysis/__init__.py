@@ -1,0 +1,1 @@
+"""Analysis: from templates to checks, from measurements to verdicts."""
