@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from plans.analysis.text import ARGUMENT
+from plans.analysis.text import ARGUMENT, json_path
 from plans.manifests.analysis import RunMetadata
 from plans.model import Duration, Model
 from plans.objects import Obj, dig
@@ -15,6 +15,12 @@ def _http_url(url: str) -> str:
     if not ARGUMENT.match(url) and not re.match(r"https?://[^\s/]", url):
         raise ValueError("an address starts with http:// or https://")
     return url
+
+
+def _json_path(text: str) -> str:
+    if text:
+        json_path(text)
+    return text
 
 
 Url = Annotated[str, AfterValidator(_http_url)]
@@ -119,7 +125,7 @@ class Web(Connection):
     body: str | None = None
     json_body: Any = None
     timeout_seconds: Timeout = 10
-    json_path: str | None = None
+    json_path: Annotated[str, AfterValidator(_json_path)] | None = None
 
     @model_validator(mode="after")
     def _body_fits(self) -> Self:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
@@ -54,6 +55,20 @@ def _compile(pattern: str) -> SchemaValidator:
 def matches(pattern: str, text: str) -> bool:
     """Whether a user's regular expression is found in the text."""
     return _compile(pattern).isinstance_python(text)
+
+
+@lru_cache(maxsize=256)
+def json_path(text: str) -> Any:
+    """A path in kubectl's form, such as `{$.data.ok}`, ready to `find` in a document."""
+    from jsonpath_ng.exceptions import JSONPathError
+    from jsonpath_ng.ext import parse
+
+    path = text.strip().removeprefix("{").removesuffix("}").strip().removeprefix("$")
+    # The library's patterns and named operators are not kubectl's, and are not bounded in work.
+    if "=~" not in path and "`" not in path:
+        with suppress(JSONPathError):
+            return parse("$" + path.rstrip("."))
+    raise ValueError(f"{text!r} is not a JSONPath; write it like {{$.data.ok}}")
 
 
 def shorten(text: str, length: int) -> str:

@@ -1,0 +1,1 @@
+"""Metric providers: each takes one measurement of one metric."""

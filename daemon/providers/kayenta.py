@@ -1,0 +1,68 @@
+"""Kayenta, Spinnaker's canary judge. After a restart, the same window is judged again."""
+
+from datetime import UTC, datetime, timedelta
+from urllib.parse import quote
+
+from daemon.providers.base import Call, ProviderError
+from daemon.providers.http import fetch_json, url_of
+from plans.analysis.metrics import Measurement, Outcome
+from plans.analysis.settings import Kayenta
+from plans.objects import dig
+
+_TIMEOUT = 15
+
+
+def measure(settings: Kayenta, call: Call) -> Measurement | None:
+    if "execution" not in call.memory:
+        call.memory["execution"] = _begin(settings, call)
+    path = f"/canary/{quote(call.memory['execution'], safe='')}"
+    url = url_of(settings.address, path, {"storageAccountName": settings.storage_account_name})
+    reply = fetch_json(call, url, timeout=_TIMEOUT)
+    if not reply["complete"]:
+        return None
+    judged = dig(reply, "result", "judgeResult", default={})
+    score = dig(judged, "score", "score")
+    if score is None:
+        raise ProviderError("the execution ended with no score", str(reply.get("exception", "")))
+    # Kayenta can score a canary of which it saw nothing.
+    if {each.get("classification") for each in judged.get("results") or ()} == {"Nodata"}:
+        return Measurement(phase=Outcome.NO_DATA, message="Kayenta found no data for any metric")
+    passing, marginal = settings.threshold.pass_, settings.threshold.marginal
+    if score >= passing:
+        return Measurement(phase=Outcome.SUCCESSFUL, value=f"{score:g}")
+    phase = Outcome.INCONCLUSIVE if score >= marginal else Outcome.FAILED
+    return Measurement(phase=phase, value=f"{score:g}", message=f"the score is below {passing:g}")
+
+
+def _begin(settings: Kayenta, call: Call) -> str:
+    whose = {
+        "application": settings.application,
+        "configurationAccountName": settings.configuration_account_name,
+    }
+    configs = fetch_json(call, url_of(settings.address, "/canaryConfig", whose), timeout=_TIMEOUT)
+    ids = [each["id"] for each in configs if each["name"] == settings.canary_config_name]
+    if not ids:
+        raise ProviderError("there is no such canary config", settings.canary_config_name)
+    accounts = {
+        "metricsAccountName": settings.metrics_account_name,
+        "storageAccountName": settings.storage_account_name,
+    }
+    order = call.order
+    start, interval = order.started_at, order.check.limits.interval
+    if interval and not settings.lookback:
+        start = max(start, order.due_at - timedelta(seconds=interval))
+    window = {"start": _stamp(start), "end": _stamp(order.due_at)}
+    scopes = {
+        scope.name: {
+            "controlScope": window | scope.control_scope.to_obj(),
+            "experimentScope": window | scope.experiment_scope.to_obj(),
+        }
+        for scope in settings.scopes
+    }
+    url = url_of(settings.address, f"/canary/{quote(ids[0], safe='')}", whose | accounts)
+    body = {"scopes": scopes, "thresholds": settings.threshold.to_obj()}
+    return str(fetch_json(call, url, timeout=_TIMEOUT, post=body)["canaryExecutionId"])
+
+
+def _stamp(moment: datetime) -> str:
+    return f"{moment.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"
