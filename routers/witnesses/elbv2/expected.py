@@ -1,0 +1,136 @@
+"""What one Ingress's share of a load balancer looks like once a split is in effect."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from plans.traffic import Backend, HeaderRoute
+from routers.alb.ingress import AlbIngress, Conditions, action_of, covers
+from routers.alb.router import AlbRouter
+from routers.witnesses.base import Question
+from routers.witnesses.elbv2.balancer import Rule, Target
+
+_LEAVING = ("draining", "unhealthy.draining")
+
+
+class _Wanted(NamedTuple):
+    label: str
+    # None for the listener's default rule.
+    conditions: Conditions | None
+    weights: dict[str, int]
+    sticky_seconds: int | None
+
+
+class Expected:
+    def __init__(self, router: AlbRouter, ingress: AlbIngress, question: Question) -> None:
+        self._router = router
+        self._ingress = ingress
+        self._question = question
+        splits = (*question.earlier, question.split)
+        self._names = {self.resource(b): b.name for split in splits for b in split.backends}
+        self._wanted = self._wanted_rules()
+
+    def resource(self, backend: Backend) -> str:
+        """The tag of a backend's target group. Hyphens make it impossible to take apart."""
+        metadata, port = self._ingress.obj["metadata"], self._router.config.service_port
+        return f"{metadata['namespace']}/{metadata['name']}-{backend.service}:{port}"
+
+    @property
+    def is_empty(self) -> bool:
+        return not self._wanted
+
+    @property
+    def ports(self) -> set[int]:
+        """The listeners that the Ingress asks for by number."""
+        return {port for each in self._ingress.json("listen-ports") or () for port in each.values()}
+
+    def groups(self, rules: Sequence[Rule]) -> dict[str, str]:
+        """The resource of each of our target groups that these rules use, by ARN."""
+        return {g.arn: g.resource for r in rules for g in r.groups if g.resource in self._names}
+
+    def mismatch(self, rules: Sequence[Rule]) -> str | None:
+        """How a listener's rules differ, judged by the rule that takes each path's requests."""
+        for label, conditions, weights, sticky_seconds in self._wanted:
+            taker = _taker(rules, conditions)
+            seen = {group.resource: group.weight for group in taker.groups}
+            # A lone target group gets every request, whatever its weight.
+            if seen.keys() != weights.keys() or (len(seen) > 1 and seen != weights):
+                return f"sends {label} to {self._describe(taker)}"
+            if len(seen) > 1 and taker.sticky_seconds != sticky_seconds:
+                return f"does not have the intended stickiness for {label} yet"
+        if any(map(self._is_leftover, rules)):
+            return "still has a header route that was removed"
+        return None
+
+    def is_redirected(self, rules: Sequence[Rule]) -> bool:
+        return all(_taker(rules, wanted.conditions).redirects for wanted in self._wanted)
+
+    def needing_targets(self) -> list[Backend]:
+        """The backends whose health matters. Traffic may always leave one that is failing."""
+
+        def is_left(now: Backend) -> bool:
+            before = [
+                next((b for b in split.backends if b.name == now.name), None)
+                for split in self._question.earlier
+            ]
+            weights = [b.weight for b in before if b and b.revision == now.revision]
+            if not before or len(weights) < len(before) or self._is_routed_to(now):
+                return False
+            return now.weight == 0 or min(weights) >= now.weight < max(weights)
+
+        return [backend for backend in self._question.split.backends if not is_left(backend)]
+
+    def target_mismatch(self, backend: Backend, targets: Sequence[Target]) -> str | None:
+        endpoints = self._question.endpoints[backend.name]
+        idle = backend.weight == 0 and not self._is_routed_to(backend)
+        # A group that gets no traffic need not be health-checked, and then reports NotInUse.
+        excused = {"Target.HealthCheckDisabled", *(["Target.NotInUse"] if idle else [])}
+        # With no healthy target an ALB uses them all, so an unhealthy stranger counts too.
+        registered = [t.id for t in targets if t.state not in _LEAVING]
+        healthy = [t.id for t in targets if t.state == "healthy" or t.reason in excused]
+        if any(target.id.startswith("i-") for target in targets):
+            # Nodes, where kube-proxy picks the pod from the Service's EndpointSlices.
+            return "has no healthy node" if endpoints.needed and not healthy else None
+        if reason := endpoints.mismatch(registered):
+            return reason
+        return "does not have enough healthy targets" if endpoints.mismatch(healthy) else None
+
+    def _is_routed_to(self, backend: Backend) -> bool:
+        return any(route.backend == backend.name for route in self._question.split.routes)
+
+    def _wanted_rules(self) -> list[_Wanted]:
+        router, split = self._router, self._question.split
+        weights = {self.resource(backend): backend.weight for backend in split.backends}
+        routes = {route.name: route for route in split.routes if isinstance(route, HeaderRoute)}
+        wanted = []
+        for rule, path in self._ingress.paths():
+            action = action_of(path.get("backend"))
+            if action == router.root:
+                label = rule.get("host", "") + (path.get("path") or "/")
+                conditions = self._ingress.conditions(rule, path)
+                wanted.append(_Wanted(label, conditions, weights, router.sticky_seconds))
+            elif action in routes:
+                only = {self.resource(split.backend(routes[action].backend)): 100}
+                conditions = self._ingress.conditions(rule, path)
+                wanted.append(_Wanted(f"header route {action}", conditions, only, None))
+        if self._ingress.default_action == router.root:
+            wanted.append(_Wanted("unmatched requests", None, weights, router.sticky_seconds))
+        return wanted
+
+    def _is_leftover(self, rule: Rule) -> bool:
+        """Whether it picks one of our groups by a header, for no path that the Ingress has."""
+        return (
+            any(group.resource in self._names for group in rule.groups)
+            and any(term.field == "http-header" for term in rule.conditions)
+            and all(self._ingress.conditions(*p) != rule.conditions for p in self._ingress.paths())
+        )
+
+    def _describe(self, rule: Rule) -> str:
+        shares = sorted((self._names.get(g.resource, "others"), g.weight) for g in rule.groups)
+        if len(shares) == 1:
+            return f"{shares[0][0]} alone"
+        return ", ".join(f"{name} {weight}" for name, weight in shares) or "no target group"
+
+
+def _taker(rules: Sequence[Rule], conditions: Conditions | None) -> Rule:
+    covering = (r for r in rules if conditions is not None and covers(r.conditions, conditions))
+    return next(covering, rules[-1])

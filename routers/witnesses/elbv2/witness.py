@@ -1,0 +1,161 @@
+"""Compares every listener of every Ingress with the split, and then the targets."""
+
+import re
+import threading
+import time
+from contextlib import suppress
+from functools import partial
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from plans.objects import dig
+from plans.traffic import Proof
+from routers.alb.ingress import AlbIngress
+from routers.alb.router import AlbRouter
+from routers.base import Router, Subject
+from routers.witnesses.base import Clients, NotConfirmed, Question, Witness, WitnessSettings
+from routers.witnesses.elbv2.balancer import Balancer, Listener, Rule
+from routers.witnesses.elbv2.expected import Expected
+
+# Seconds between readings of something that agrees, and bounds for something that does not.
+_LISTENERS_EVERY = 60.0
+_TARGETS_EVERY = 30.0
+_RULES_EVERY = 2.0
+_FASTEST, _SLOWEST = 0.22, 2.0
+# The wait between readings grows to this fraction of the time since the write.
+_PATIENCE = 1 / 50
+# All Rollouts together ask about this often, since each question costs CPU but no AWS call.
+_QUESTIONS_A_SECOND = 100
+
+
+class Elbv2Settings(WitnessSettings):
+    # By default, the region in the load balancer's hostname.
+    region: str | None = None
+    tag_key: str = "ingress.k8s.aws/resource"
+    # For each load balancer, however many Rollouts share it.
+    calls_per_second: Annotated[int, Field(ge=1, le=100)] = 5
+
+
+class Elbv2Witness(Witness[Elbv2Settings]):
+    type = "elbv2"
+    settings_model = Elbv2Settings
+    proof = Proof.PROGRAMMED
+    automatic = True
+
+    def __init__(self, settings: Elbv2Settings, clients: Clients) -> None:
+        super().__init__(settings, clients)
+        self._balancers: dict[str, Balancer] = {}
+        self._asked_at: dict[str, float] = {}
+        self._lock = threading.Lock()
+
+    def applies(self, router: Router[Any]) -> bool:
+        return isinstance(router, AlbRouter)
+
+    def confirm(self, question: Question) -> None:
+        router = question.router
+        assert isinstance(router, AlbRouter)
+        self._pace(question.subject)
+        for key in router.names():
+            ingress = AlbIngress(question.objects.read(key), router.prefix)
+            expected = Expected(router, ingress, question)
+            if expected.is_empty:
+                raise NotConfirmed(f"{key} has no path to the action {router.root}")
+            since = question.written_at.timestamp()
+            _Inspection(self._balancer(ingress), expected, since, self.settings).run(str(key))
+
+    def _pace(self, subject: Subject) -> None:
+        now = time.monotonic()
+        with self._lock:
+            self._asked_at[f"{subject.namespace}/{subject.name}"] = now
+            self._asked_at = {k: at for k, at in self._asked_at.items() if at > now - 2}
+            self.interval = min(1.0, max(0.025, len(self._asked_at) / _QUESTIONS_A_SECOND))
+
+    def _balancer(self, ingress: AlbIngress) -> Balancer:
+        listed = dig(ingress.obj, "status", "loadBalancer", "ingress", default=())
+        # A network load balancer in front is listed too, as NAME.elb.REGION.amazonaws.com.
+        hostnames = [each["hostname"] for each in listed if each.get("hostname")]
+        hostname = next((h for h in hostnames if not re.search(r"\.elb\.[\w-]+-\d+\.", h)), None)
+        if hostname is None:
+            raise NotConfirmed(
+                f"{ingress} has no load balancer in its status: see the controller's events on it"
+            )
+        with self._lock:
+            if hostname not in self._balancers:
+                named = re.search(r"\.([a-z]+(?:-[a-z]+)+-\d+)\.elb\.", hostname)
+                region = self.settings.region or (named[1] if named else None)
+                client = partial(self.clients.aws, "elbv2", region)
+                self._balancers[hostname] = Balancer(
+                    hostname, client, self.settings.tag_key, self.settings.calls_per_second
+                )
+            return self._balancers[hostname]
+
+
+class _Inspection:
+    """One look at one Ingress. Only the first thing that disagrees is read again quickly."""
+
+    def __init__(
+        self, balancer: Balancer, expected: Expected, since: float, settings: Elbv2Settings
+    ) -> None:
+        self._balancer = balancer
+        self._expected = expected
+        self._since = since
+        self._tag_key = settings.tag_key
+        self._soon = min(_SLOWEST, max(_FASTEST, (time.time() - since) * _PATIENCE))
+
+    def run(self, ingress: str) -> None:
+        name = f"load balancer {self._balancer.hostname}"
+        listeners = self._listeners(name)
+        groups: dict[str, str] = {}
+        for listener in listeners:
+            rules = self._balancer.rules(listener, self._since, _RULES_EVERY)
+            if self._mismatch(listener, rules):
+                rules = self._balancer.rules(listener, self._since, self._soon)
+            groups |= self._expected.groups(rules)
+            if reason := self._mismatch(listener, rules):
+                # Read while the rule lags, the targets add nothing to the wait once it changes.
+                with suppress(NotConfirmed):
+                    self._check_targets(groups, _TARGETS_EVERY)
+                raise NotConfirmed(f"listener {listener.port} of {name} {reason}")
+        if not groups:
+            raise NotConfirmed(
+                f"no rule of {name} forwards to a target group that the tag {self._tag_key} gives"
+                f" to {ingress}; if the controller uses another key, set the witness's `tagKey`"
+            )
+        self._check_targets(groups, self._soon)
+
+    def _listeners(self, name: str) -> list[Listener]:
+        def lacking(listeners: list[Listener]) -> set[int]:
+            return self._expected.ports - {listener.port for listener in listeners}
+
+        listeners = self._balancer.listeners(_LISTENERS_EVERY)
+        if not listeners or lacking(listeners):
+            listeners = self._balancer.listeners(_RULES_EVERY)
+        if not listeners:
+            raise NotConfirmed(
+                f"{name} was not found with listeners: check the daemon's AWS account and region"
+            )
+        if ports := lacking(listeners):
+            raise NotConfirmed(f"{name} has no listener on port {min(ports)}")
+        return listeners
+
+    def _mismatch(self, listener: Listener, rules: list[Rule]) -> str | None:
+        if self._expected.groups(rules):
+            return self._expected.mismatch(rules)
+        # It may belong to other Ingresses of the group, or only redirect to HTTPS.
+        if listener.port not in self._expected.ports or self._expected.is_redirected(rules):
+            return None
+        if any(not group.resource for rule in rules for group in rule.groups):
+            return f"has target groups without the tag {self._tag_key}: set the witness's `tagKey`"
+        return "has no rule for this Rollout"
+
+    def _check_targets(self, groups: dict[str, str], again: float) -> None:
+        for backend in self._expected.needing_targets():
+            resource = self._expected.resource(backend)
+            for arn in (arn for arn in groups if groups[arn] == resource):
+                for every in (_TARGETS_EVERY, again):
+                    targets = self._balancer.targets(arn, self._since, every)
+                    if not (reason := self._expected.target_mismatch(backend, targets)):
+                        break
+                else:
+                    raise NotConfirmed(f"the target group of {backend.service} {reason}")
