@@ -2,12 +2,15 @@
 
 import typer
 
+from daemon.cli.validate import validate
+
 app = typer.Typer(
     help="Release Kubernetes workloads from Git, one router-confirmed step at a time.",
     no_args_is_help=True,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
+app.command()(validate)
 
 
 @app.callback()

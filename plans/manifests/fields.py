@@ -56,4 +56,16 @@ def exactly_one(model: Model, *attributes: str) -> None:
     if len(given) > 1:
         raise ValueError(f"{' and '.join(given)} cannot be given together")
     if not given:
-        raise ValueError(f"needs one of {', '.join(str(fields[n].alias) for n in attributes)}")
+        keys = ", ".join(str(fields[name].alias) for name in attributes)
+        raise ValueError(f"needs one of {keys}; a key with no settings takes the value {{}}")
+
+
+def without_nulls(value: Any) -> Any:
+    """A copy without null fields, which mean "unset". A request body keeps its own."""
+    if isinstance(value, dict):
+        return {
+            key: item if key == "jsonBody" else without_nulls(item)
+            for key, item in value.items()
+            if item is not None
+        }
+    return [without_nulls(item) for item in value] if isinstance(value, list) else value

@@ -8,6 +8,8 @@ from typing import Any, NamedTuple, get_args
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
+from plans.manifests import limits
+
 FieldPath = tuple[str | int, ...]
 
 
@@ -18,12 +20,15 @@ class Finding(NamedTuple):
     message: str
     warning: bool = False
 
+    def __str__(self) -> str:
+        return f"{dotted(self.field)}: {self.message}" if self.field else self.message
+
     def under(self, *parents: str | int) -> "Finding":
         return self._replace(field=(*parents, *self.field))
 
 
 class Problem(NamedTuple):
-    """A finding, placed in its file. Lines count from 1."""
+    """A finding, placed in its file. Lines count from 1; 0 is the path as a whole."""
 
     path: str
     line: int
@@ -33,12 +38,22 @@ class Problem(NamedTuple):
 
     def __str__(self) -> str:
         parts = (
-            f"{self.path}:{self.line}",
+            f"{self.path}:{self.line}" if self.line else self.path,
             "warning" if self.warning else "",
             dotted(self.field),
             self.message,
         )
-        return ": ".join(filter(None, parts))
+        # Keys and values are quoted here, and must not break the line or steer a terminal.
+        text = ": ".join(filter(None, parts))
+        return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in text)
+
+
+class Invalid(Exception):
+    """A file that cannot be used. The message has a line for each problem."""
+
+    def __init__(self, problems: list[Problem]) -> None:
+        super().__init__("\n".join(map(str, problems)))
+        self.problems = problems
 
 
 def dotted(field: FieldPath) -> str:
@@ -47,10 +62,10 @@ def dotted(field: FieldPath) -> str:
     return "".join(parts).removeprefix(".")
 
 
-def did_you_mean(word: str, choices: Iterable[str]) -> str:
+def did_you_mean(word: str, choices: Iterable[str], cutoff: float = 0.7) -> str:
     """The end of a message: the choice nearest to the word, or "" if none is near."""
     by_lower = {choice.lower(): choice for choice in choices}
-    nearest = difflib.get_close_matches(word[:100].lower(), by_lower, n=1, cutoff=0.7)
+    nearest = difflib.get_close_matches(word[:100].lower(), by_lower, n=1, cutoff=cutoff)
     return f"; did you mean {by_lower[nearest[0]]}?" if nearest else ""
 
 
@@ -69,7 +84,7 @@ def findings_from(
     error: ValidationError, model: type[BaseModel], at: FieldPath = ()
 ) -> list[Finding]:
     """Why `model` refused a value that stands at the field `at` of its document."""
-    details = error.errors(include_url=False)
+    details = error.errors(include_url=False)[: limits.FINDINGS_PER_DOCUMENT]
     findings = [
         Finding((*at, *detail["loc"]), _explain(detail, model))
         for detail in details

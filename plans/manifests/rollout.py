@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AwareDatetime, ConfigDict, Field, model_validator
 
+from plans.manifests import limits
 from plans.manifests.analysis import AnalysisBlock, BackgroundAnalysis
 from plans.manifests.experiment import ExperimentStep
 from plans.manifests.fields import (
@@ -171,6 +172,14 @@ class CanaryStrategy(_Strategy):
     dynamic_stable_scale: Flag = False
     min_pods_per_replica_set: Count | None = None
     replica_progress_threshold: ReplicaProgressThreshold | None = None
+
+    @model_validator(mode="after")
+    def _few_enough_steps(self) -> Self:
+        last = self.max_weight or self.total_weight
+        even = 2 * len(range(0, last, self.step_weight)) if self.step_weight else 0
+        if max(even, len(self.steps)) > limits.STEPS:
+            raise ValueError(f"has more than {limits.STEPS:,} steps")
+        return self
 
     @property
     def total_weight(self) -> int:

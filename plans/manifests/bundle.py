@@ -1,0 +1,174 @@
+"""The files of one source, taken together: what can be used, what cannot, and why."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from plans.manifests.analysis import AnalysisTemplate
+from plans.manifests.checks import references
+from plans.manifests.checks.folder import Folder, Reads
+from plans.manifests.checks.kinds import is_cluster_wide
+from plans.manifests.checks.references import Routing
+from plans.manifests.documents import Document, Manifest, ParsedFile
+from plans.manifests.experiment import Experiment
+from plans.manifests.problems import FieldPath, Finding, Problem
+from plans.manifests.rollout import Rollout
+from plans.objects import ROLLOUT, Key, Obj
+
+__all__ = ["Bundle", "Routing", "assemble"]
+
+
+@dataclass
+class Bundle:
+    """Manifests are shared with other bundles, and must not be changed.
+
+    An object that is in no field may still be in a file that could not be read: see `errors`.
+    """
+
+    rollouts: dict[Key, Rollout] = field(default_factory=dict)
+    templates: dict[Key, AnalysisTemplate] = field(default_factory=dict)
+    experiments: dict[Key, Experiment] = field(default_factory=dict)
+    objects: dict[Key, Obj] = field(default_factory=dict)
+    # Defined but not usable, with the first reason. These are in none of the fields above.
+    invalid: dict[Key, str] = field(default_factory=dict)
+    # Objects and templates that an invalid Rollout names. They are still in the fields above.
+    held: set[Key] = field(default_factory=set)
+    problems: list[Problem] = field(default_factory=list)
+    documents: dict[Key, Document] = field(default_factory=dict)
+
+    @property
+    def errors(self) -> list[Problem]:
+        return [problem for problem in self.problems if not problem.warning]
+
+    def origin(self, key: Key) -> tuple[str, int]:
+        """The file and line of an object's first definition."""
+        return self.documents[key].path, self.documents[key].line
+
+
+class _Review(NamedTuple):
+    reads: Reads
+    problems: list[Problem]
+    claims: dict[str, FieldPath]
+
+
+def assemble(files: Iterable[ParsedFile], namespace: str, routing: Routing) -> Bundle:
+    """Given the same ParsedFile again, this gives the same instances and repeats no check."""
+    bundle = Bundle()
+    runnable: dict[Key, Rollout | Experiment] = {}
+    for key, manifest in _define(bundle, files, namespace).items():
+        if isinstance(manifest, Rollout | Experiment):
+            runnable[key] = manifest
+        elif key in bundle.invalid:
+            continue
+        elif isinstance(manifest, AnalysisTemplate):
+            bundle.templates[key] = manifest
+        else:
+            bundle.objects[key] = manifest
+
+    folder = Folder(bundle.objects, bundle.templates, bundle.invalid)
+    claimants: dict[str, dict[Key, FieldPath]] = {}
+    for key, manifest in runnable.items():
+        review = _review(bundle.documents[key], manifest, folder, routing)
+        _report(bundle, key, review.problems)
+        for claim, at in review.claims.items():
+            claimants.setdefault(claim, {})[key] = at
+    _refuse_shared(bundle, claimants)
+
+    for key, manifest in runnable.items():
+        if key in bundle.invalid:
+            continue
+        if isinstance(manifest, Rollout):
+            bundle.rollouts[key] = manifest
+        else:
+            bundle.experiments[key] = manifest
+    bundle.held = _held(bundle)
+    bundle.problems = sorted(dict.fromkeys(bundle.problems), key=lambda problem: problem[:2])
+    return bundle
+
+
+def _define(bundle: Bundle, files: Iterable[ParsedFile], namespace: str) -> dict[Key, Manifest]:
+    manifests = {}
+    for file in files:
+        bundle.problems += file.problems
+        for document in file.documents:
+            key, manifest = _place(document, namespace)
+            if document.error:
+                bundle.invalid.setdefault(key, document.error)
+            if first := bundle.documents.get(key):
+                for one, other in ((first, document), (document, first)):
+                    message = f"{key} is also defined at {other.path}:{other.line}"
+                    _report(bundle, key, [Problem(one.path, one.line, (), message)])
+                continue
+            bundle.documents[key] = document
+            if manifest is not None:
+                manifests[key] = manifest
+    return manifests
+
+
+def _place(document: Document, default: str) -> tuple[Key, Manifest | None]:
+    """The key and the manifest, with the namespace filled in."""
+    placed: tuple[Key, Manifest | None] | None = document.memo.get(default)
+    if placed is None:
+        key, manifest = document.key, document.manifest
+        namespace = "" if is_cluster_wide(key.kind) else key.namespace or default
+        if manifest is not None and namespace != key.namespace:
+            manifest = _in_namespace(manifest, namespace)
+        placed = document.memo[default] = key._replace(namespace=namespace), manifest
+    return placed
+
+
+def _in_namespace(manifest: Manifest, namespace: str) -> Manifest:
+    def moved(metadata: Obj) -> Obj:
+        others = {key: value for key, value in metadata.items() if key != "namespace"}
+        return others | {"namespace": namespace} if namespace else others
+
+    if isinstance(manifest, dict):
+        return manifest | {"metadata": moved(manifest["metadata"])}
+    if isinstance(manifest, AnalysisTemplate):
+        return manifest.model_copy(update={"metadata": moved(manifest.metadata)})
+    metadata = manifest.metadata.model_copy(update={"namespace": namespace})
+    return manifest.model_copy(update={"metadata": metadata})
+
+
+def _review(
+    document: Document, manifest: Rollout | Experiment, folder: Folder, routing: Routing
+) -> _Review:
+    review: _Review | None = document.memo.get((manifest.key, routing))
+    if review is None or not folder.still_answers(review.reads):
+        folder.reads = {}
+        if isinstance(manifest, Rollout):
+            problems = document.locate(references.check_rollout(manifest, folder, routing))
+            review = _Review(folder.reads, problems, references.claims_of(manifest, routing))
+        else:
+            problems = document.locate(references.check_experiment(manifest, folder))
+            review = _Review(folder.reads, problems, {})
+        document.memo[manifest.key, routing] = review
+    return review
+
+
+def _report(bundle: Bundle, key: Key, problems: list[Problem]) -> None:
+    bundle.problems += problems
+    for problem in problems:
+        if not problem.warning:
+            bundle.invalid.setdefault(key, str(problem))
+
+
+def _refuse_shared(bundle: Bundle, claimants: dict[str, dict[Key, FieldPath]]) -> None:
+    for claim, fields in claimants.items():
+        for key, at in fields.items():
+            if rival := next((other for other in fields if other != key), None):
+                path, line = bundle.origin(rival)
+                finding = Finding(at, f"{claim} is also used by {rival} ({path}:{line})")
+                _report(bundle, key, bundle.documents[key].locate([finding]))
+
+
+def _held(bundle: Bundle) -> set[Key]:
+    """A misspelt key hides what its value names, so any word of the spec counts as a name."""
+    named = set()
+    for key in bundle.invalid:
+        if key.kind == ROLLOUT:
+            words = references.words_in(bundle.documents[key].raw())
+            named |= {(namespace, word) for word in words for namespace in (key.namespace, "")}
+    if not named:
+        return set()
+    return {key for key in (*bundle.objects, *bundle.templates) if key[1:] in named}

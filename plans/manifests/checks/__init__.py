@@ -1,0 +1,1 @@
+"""What the models alone cannot tell: rules across fields, and across documents."""

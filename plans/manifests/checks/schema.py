@@ -1,0 +1,79 @@
+"""Unknown, missing and mistyped fields in Kubernetes' own types."""
+
+import re
+from collections.abc import Iterator
+from functools import cache
+from typing import Any, NamedTuple
+
+from plans.manifests.checks.table import TYPES
+from plans.manifests.problems import FieldPath, Finding, did_you_mean, wrong_type
+
+_QUANTITY = re.compile(r"[-+]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?")
+_BASE64 = re.compile(r"[A-Za-z0-9+/]*={0,2}")
+_SCALARS: dict[str, tuple[str, tuple[type, ...]]] = {
+    "any": ("a mapping", (dict,)),
+    "bool": ("true or false", (bool,)),
+    "bytes": ("a string", (str,)),
+    "datetime": ("a string", (str,)),
+    "int": ("a whole number", (int,)),
+    "object": ("a whole number or a string", (int, str)),
+    "quantity": ("a quantity such as 500m or 128Mi", (int, float, str)),
+    "str": ("a string", (str,)),
+}
+
+
+class _Type(NamedTuple):
+    fields: dict[str, str]
+    required: list[str]
+
+
+@cache
+def _types() -> dict[str, _Type]:
+    types = {}
+    for row in TYPES.strip().replace("\n  ", " ").splitlines():
+        name, *entries = row.split()
+        pairs = [entry.split(":") for entry in entries]
+        fields = {key.removesuffix("!"): shape for key, shape in pairs}
+        types[name] = _Type(fields, [key[:-1] for key, _ in pairs if key.endswith("!")])
+    return types
+
+
+def check_shape(value: Any, shape: str, at: FieldPath = ()) -> Iterator[Finding]:
+    """`shape` is a type of the table, such as V1PodSpec. A null field counts as absent."""
+    if shape in _SCALARS:
+        if fault := _scalar_fault(value, shape):
+            yield Finding(at, fault)
+    elif shape.startswith("[]"):
+        if not isinstance(value, list):
+            yield Finding(at, wrong_type("a list", value))
+            return
+        for index, item in enumerate(value):
+            yield from check_shape(item, shape[2:], (*at, index))
+    elif not isinstance(value, dict):
+        yield Finding(at, wrong_type("a mapping", value))
+    elif shape.startswith("{}"):
+        for key, item in value.items():
+            if item is not None:
+                yield from check_shape(item, shape[2:], (*at, key))
+    else:
+        fields, required = _types()[shape]
+        for key, item in value.items():
+            if key not in fields:
+                yield Finding((*at, key), "unknown field" + did_you_mean(key, fields))
+            elif item is not None:
+                yield from check_shape(item, fields[key], (*at, key))
+        yield from (
+            Finding((*at, key), "is required") for key in required if value.get(key) is None
+        )
+
+
+def _scalar_fault(value: Any, shape: str) -> str | None:
+    expected, types = _SCALARS[shape]
+    if shape == "bytes":  # A Secret's values stay out of messages.
+        text = re.sub("[\r\n]", "", value) if isinstance(value, str) else "?"
+        return None if _BASE64.fullmatch(text) and len(text) % 4 == 0 else "must be base64 text"
+    if type(value) not in types:
+        return wrong_type(expected, value)
+    if shape == "quantity" and not _QUANTITY.fullmatch(str(value).strip()):
+        return wrong_type(expected, value)
+    return None
