@@ -1,0 +1,165 @@
+"""Envoy Gateway, which names things by their position in a Gateway API route.
+
+A rule is `httproute/NAMESPACE/NAME/rule/N`, which is also its cluster. Its routes add `/match/N/`
+and a host. Its backends add `/backend/N`, and are either weighted localities of that one cluster
+or clusters of their own. A backend of weight 0 is left out.
+"""
+
+import re
+from collections.abc import Iterator
+
+from plans.objects import Kind, Obj, dig, key_of
+from plans.workspace import Workspace
+from routers.witnesses.base import NotConfirmed, Question
+from routers.witnesses.envoy.proxy import (
+    Proxy,
+    header_tests,
+    mirrors,
+    tally,
+    weighted_clusters,
+)
+
+
+class GatewayReader:
+    def __init__(self, question: Question) -> None:
+        self._question = question
+        self._routes = _carrying(question)
+        self._backends = {backend.service: backend.name for backend in question.split.backends}
+
+    def check(self, proxy: Proxy) -> dict[str, bool]:
+        found = {}
+        for route in self._routes:
+            has_matches = route["kind"] in ("HTTPRoute", "GRPCRoute")
+            check = self._check_requests if has_matches else self._check_streams
+            found[str(key_of(route))] = check(proxy, route)
+        return found
+
+    def _check_requests(self, proxy: Proxy, route: Obj) -> bool:
+        key, rules = key_of(route), route["spec"]["rules"]
+        name = re.compile(
+            rf"{re.escape(_prefix(route))}/rule/(\d+)/match/(-?\d+)/(?!cors-preflight)"
+        )
+        held = [
+            (int(found[1]), int(found[2]), each)
+            for host in proxy.virtual_hosts
+            for each in host.get("routes", ())
+            if (found := name.match(each.get("name", "")))
+        ]
+        if any(index >= len(rules) for index, _, _ in held):
+            raise NotConfirmed(f"{proxy} still has an earlier rule of {key}")
+        for index, rule in enumerate(rules if held else ()):
+            if not any(self._backend(route, ref) for ref in rule.get("backendRefs") or ()):
+                continue
+            where = f"rule {index} of {key}"
+            copies = [(match, each) for at, match, each in held if at == index]
+            matches = rule.get("matches") or [{}]
+            if {max(match, 0) for match, _ in copies} != set(range(len(matches))):
+                raise NotConfirmed(f"{proxy} does not have every match of {where}")
+            for match, each in copies:
+                tests = {test for test in header_tests(each["match"]) if test[0][0] != ":"}
+                if tests != _header_tests(matches[match]):
+                    raise NotConfirmed(f"{proxy} matches other headers in {where}")
+                self._check_backends(proxy, where, route, rule, each.get("route", {}))
+                self._check_mirrors(proxy, where, route, rule, each)
+        return bool(held)
+
+    def _check_streams(self, proxy: Proxy, route: Obj) -> bool:
+        cluster = f"{_prefix(route)}/rule/-1"
+        actions = [each.action for each in proxy.streams() if each.action.get("cluster") == cluster]
+        for action in actions:
+            self._check_backends(
+                proxy, str(key_of(route)), route, route["spec"]["rules"][0], action
+            )
+        return bool(actions)
+
+    def _check_backends(self, proxy: Proxy, where: str, route: Obj, rule: Obj, action: Obj) -> None:
+        refs = rule["backendRefs"]
+        names = [self._backend(route, ref) for ref in refs]
+        seen = []
+        for label, weight, localities in _destinations(proxy, action):
+            index = _index(label, route, refs)
+            if index is None:
+                raise NotConfirmed(f"{proxy} has an earlier or invalid backend in {where}")
+            seen.append((names[index], weight, localities))
+        wanted = tally(zip(names, (ref.get("weight", 1) for ref in refs), strict=True))
+        proxy.require_weights(where, tally((name, weight) for name, weight, _ in seen), wanted)
+        for name, _, localities in seen:
+            if name and (endpoints := self._question.endpoints.get(name)):
+                proxy.require_endpoints(name, localities, endpoints)
+
+    def _check_mirrors(self, proxy: Proxy, where: str, route: Obj, rule: Obj, held: Obj) -> None:
+        filters = [
+            each["requestMirror"] for each in rule.get("filters") or () if "requestMirror" in each
+        ]
+        wanted = [(each, _percent(each)) for each in filters if _percent(each)]
+        policies = mirrors(held)
+        if [round(share) for _, share in policies] != [round(share) for _, share in wanted]:
+            raise NotConfirmed(f"{proxy} does not mirror as {where} says")
+        for (cluster, _), (mirror, _) in zip(policies, wanted, strict=True):
+            name = self._backend(route, mirror["backendRef"])
+            if name and (endpoints := self._question.endpoints.get(name)):
+                proxy.require_endpoints(name, proxy.localities.get(cluster, ()), endpoints)
+
+    def _backend(self, route: Obj, ref: Obj) -> str | None:
+        ours = _namespace(route, ref) == self._question.subject.namespace
+        is_service = ref.get("kind", "Service") == "Service"
+        return self._backends.get(ref["name"]) if ours and is_service else None
+
+
+def _carrying(question: Question) -> list[Obj]:
+    """The routes as they are with the split, whatever has been done to them since the write."""
+    scratch = Workspace(_View(question.objects))
+    question.router.write(question.split, scratch)
+    return list(scratch.edited.values())
+
+
+class _View:
+    def __init__(self, objects: Workspace) -> None:
+        self.get = objects.find
+        self.api_version = objects.api_version
+        self._objects = objects
+
+    def all(self, kind: Kind, namespace: str) -> list[Obj]:
+        return [self._objects.read(key) for key in self._objects.select(kind, namespace, {})]
+
+
+def _prefix(route: Obj) -> str:
+    key = key_of(route)
+    return f"{key.kind.name.lower()}/{key.namespace}/{key.name}"
+
+
+def _namespace(route: Obj, ref: Obj) -> str:
+    return str(ref.get("namespace") or key_of(route).namespace)
+
+
+def _destinations(proxy: Proxy, action: Obj) -> Iterator[tuple[str, int, list[Obj]]]:
+    """Each backend's name in Envoy, its weight and its endpoints."""
+    for cluster, weight in weighted_clusters(action):
+        localities = proxy.localities.get(cluster, [])
+        if re.search(r"/rule/-?\d+$", cluster):
+            for each in localities:
+                region = dig(each, "locality", "region", default="")
+                yield region, each.get("load_balancing_weight", 1), [each]
+        else:
+            yield cluster, weight, localities
+
+
+def _index(label: str, route: Obj, refs: list[Obj]) -> int | None:
+    if found := re.search(r"/rule/-?\d+/backend/(\d+)$", label):
+        return int(found[1]) if int(found[1]) < len(refs) else None
+    # With merged backends, routes share one cluster for each Service and port.
+    shared = [["service", _namespace(route, r), r["name"], str(r.get("port"))] for r in refs]
+    parts = label.split("/")[:4]
+    return shared.index(parts) if parts in shared else None
+
+
+def _header_tests(match: Obj) -> set[tuple[str, str, str]]:
+    kinds = {"Exact": "exact", "RegularExpression": "regex"}
+    headers = match.get("headers") or ()
+    return {(h["name"].lower(), kinds[h.get("type", "Exact")], h["value"]) for h in headers}
+
+
+def _percent(mirror: Obj) -> float:
+    if fraction := mirror.get("fraction"):
+        return float(100 * fraction["numerator"] / fraction.get("denominator", 100))
+    return float(mirror.get("percent", 100))

@@ -1,0 +1,80 @@
+"""The `envoy` witness: every replica's own configuration, read as its control plane writes it."""
+
+from collections.abc import Callable, Iterator
+from datetime import UTC, datetime
+from typing import Any, Literal, NamedTuple, Protocol
+
+from plans.objects import Obj, key_of
+from plans.traffic import Endpoints, Proof
+from routers.base import Router
+from routers.istio.targets import Host, Target
+from routers.witnesses.base import Clients, NotConfirmed, Question, Witness
+from routers.witnesses.envoy import emissary, gateway, istio
+from routers.witnesses.envoy.proxy import Proxy
+from routers.witnesses.replicas import Replica, Replicas, ReplicaSettings
+
+
+class Reader(Protocol):
+    def check(self, proxy: Proxy) -> dict[str, bool]:
+        """Whether the proxy has each of the Rollout's routes. NotConfirmed if one differs."""
+
+
+class ControlPlane(NamedTuple):
+    router: str
+    admin_port: int
+    reader: Callable[[Question], Reader]
+
+
+_CONTROL_PLANES = {
+    "istio": ControlPlane("istio", 15000, istio.IstioReader),
+    "emissary": ControlPlane("ambassador", 8001, emissary.EmissaryReader),
+    "envoy-gateway": ControlPlane("argoproj-labs/gatewayAPI", 19000, gateway.GatewayReader),
+}
+
+
+class EnvoySettings(ReplicaSettings):
+    control_plane: Literal["istio", "emissary", "envoy-gateway"]
+    # These proxies carry only some of a Rollout's routes, and another witness has the rest.
+    partial: bool = False
+
+
+class Envoy(Witness[EnvoySettings]):
+    type = "envoy"
+    settings_model = EnvoySettings
+    proof = Proof.PROGRAMMED
+    # Envoy builds a dump on the thread that also applies updates.
+    interval = 0.25
+
+    def __init__(self, settings: EnvoySettings, clients: Clients) -> None:
+        super().__init__(settings, clients)
+        self._plane = _CONTROL_PLANES[settings.control_plane]
+        self._replicas = Replicas(settings, clients, self._plane.admin_port, loopback=True)
+
+    def applies(self, router: Router[Any]) -> bool:
+        return router.type == self._plane.router
+
+    def confirm(self, question: Question) -> None:
+        reader = self._plane.reader(question)
+        for proxy in self._proxies(question.written_at):
+            found = reader.check(proxy)
+            missing = [route for route, held in found.items() if not held]
+            if not any(found.values()) or (missing and not self.settings.partial):
+                raise NotConfirmed(f"{proxy} does not have {next(iter(missing), 'any route')}")
+
+    def confirm_service(self, service: Obj, endpoints: Endpoints) -> bool:
+        _, namespace, name = key = key_of(service)
+        served = False
+        for proxy in self._proxies(datetime.now(UTC)):
+            held = istio.localities_of(proxy, Target(Host(name, namespace)))
+            if held is None:
+                held = emissary.localities_of(proxy, namespace, name)
+            if held is not None:
+                proxy.require_endpoints(str(key), held, endpoints)
+                served = True
+        return served
+
+    def _proxies(self, since: datetime) -> Iterator[Proxy]:
+        def proxy(replica: Replica) -> Proxy:
+            return Proxy(str(replica), lambda path, parse: replica.get(path, since, parse))
+
+        return map(proxy, self._replicas.ready())
