@@ -4,6 +4,7 @@ import itertools
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Self
@@ -12,6 +13,7 @@ from daemon.cluster.client import FIELD_MANAGER, Resource
 from daemon.sandbox.cluster import crds, users
 from daemon.sandbox.cluster.audit import AuditLog
 from daemon.sandbox.cluster.control_plane import ControlPlane
+from daemon.sandbox.errors import SandboxError
 from daemon.sandbox.network import Network
 from daemon.sandbox.node.kubelet import Node
 from daemon.sandbox.node.proxy import Proxy
@@ -37,10 +39,12 @@ class Sandbox:
             stack.callback(self.network.close)
             self.control_plane = ControlPlane(self.folder, self.network)
             stack.callback(self.control_plane.stop)
-            self.client = self.control_plane.start()
+            with ThreadPoolExecutor(1) as meanwhile:
+                definitions = meanwhile.submit(crds.definitions, self._real_crds)
+                self.client = self.control_plane.start()
             self.kubeconfig = self.control_plane.kubeconfig
             # Before the controllers, because the garbage collector is slow to find new kinds.
-            self.install_crds(crds.definitions(self._real_crds))
+            self.install_crds(definitions.result())
             controllers = self.control_plane.start_controllers()
             self.node = stack.enter_context(Node(self.client))
             if self._wants_proxy:
@@ -129,6 +133,8 @@ class Sandbox:
     def _make_folder(self, stack: ExitStack) -> Path:
         folder = self._chosen_folder or Path(tempfile.mkdtemp(prefix="weighbridge-sandbox-"))
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if (folder / "admin.kubeconfig").exists():
+            raise SandboxError(f"another sandbox has used {folder}; choose a new folder")
         disposable = folder / "etcd" if self._chosen_folder else folder
         stack.callback(shutil.rmtree, disposable, ignore_errors=True)
         return folder.resolve()

@@ -29,22 +29,26 @@ def follow(
             changed(item)
         return str(pages[0]["metadata"]["resourceVersion"])
 
-    def watch(version: str) -> None:
+    def watch(version: str) -> str:
         for event in client.watch(kind, "", "", version, _WATCH_SECONDS):
             item = event["object"]
+            version = item["metadata"]["resourceVersion"]
             if stopped.is_set():
-                return
+                break
             if event["type"] == "DELETED":
                 removed(known.pop(item["metadata"]["uid"]))
             elif event["type"] != "BOOKMARK":
                 known[item["metadata"]["uid"]] = item
                 changed(item)
+        return version
 
     def run() -> None:
+        version = ""
         while not stopped.is_set():
             try:
-                watch(relist())
+                version = watch(version or relist())
             except ApiError:
+                version = ""
                 stopped.wait(0.2)
 
     threading.Thread(target=run, name=f"follow-{kind.name}", daemon=True).start()

@@ -34,7 +34,7 @@ class Traefik:
 
     def __enter__(self) -> Self:
         sandbox, control_plane = self._sandbox, self._sandbox.control_plane
-        sandbox.apply(*_classes(), _gateway(self._port))
+        sandbox.apply(*_classes(), _gateway(self._port), *_markers())
         folder = sandbox.new_folder("traefik")
         with ExitStack() as stack:
             self.relay = stack.enter_context(sandbox.relay())
@@ -69,7 +69,13 @@ class Traefik:
         return None if reply.status == 404 else dict(reply.json())
 
     def _is_ready(self) -> bool:
-        return answers(f"{self.api_url}/api/overview")
+        """Whether every provider has delivered a configuration."""
+        url = f"{self.api_url}/api/rawdata"
+        if not answers(url):
+            return False
+        held = urllib3.request("GET", url, timeout=10).json()
+        names = [*held.get("routers", ()), *held.get("services", ())]
+        return {name.partition("@")[2] for name in names}.issuperset(_PROVIDERS)
 
     def _settings(self) -> dict[str, object]:
         return {
@@ -115,3 +121,27 @@ def _gateway(port: int) -> Obj:
         "metadata": {"namespace": GATEWAY["namespace"], "name": GATEWAY["name"]},
         "spec": {"gatewayClassName": "traefik", "listeners": [listener]},
     }
+
+
+def _markers() -> list[Obj]:
+    """Routes to nowhere, by which to see that a provider works. The NGINX one has its own."""
+    host, metadata = "ready.sandbox.invalid", {"name": "sandbox-ready"}
+    nowhere = {"kind": "TraefikService", "name": "noop@internal"}
+    return [
+        {
+            "apiVersion": "traefik.io/v1alpha1",
+            "kind": "IngressRoute",
+            "metadata": metadata,
+            "spec": {"routes": [{"match": f"Host(`{host}`)", "services": [nowhere]}]},
+        },
+        {
+            "apiVersion": f"{_GATEWAY_API}/v1",
+            "kind": "HTTPRoute",
+            "metadata": metadata,
+            "spec": {
+                "parentRefs": [GATEWAY],
+                "hostnames": [host],
+                "rules": [{"matches": [{"path": {"type": "PathPrefix", "value": "/"}}]}],
+            },
+        },
+    ]
