@@ -27,6 +27,7 @@ from daemon.sources.tree import Entry, Kind, Tree, blob_id
 FETCHES_PER_CLONE = 50
 """Each fetch adds a pack. Starting afresh costs one commit, and bounds the clone's size."""
 
+_LONGEST_SUBJECT = 200
 _DAMAGE = (git.GitError, ODBError, configparser.Error, ValueError, OSError)
 _KINDS: dict[str, Kind] = {"040000": "folder", "120000": "link", "160000": "submodule"}
 
@@ -131,10 +132,9 @@ class Repository:
         remote.fetch(self._clone, f"+{name}:refs/fetched")
         with git.Repo(self._clone, expand_vars=False) as repo:
             commit = repo.commit(repo.git.rev_parse("refs/fetched^{commit}"))
+            subject = str(commit.summary).strip()[:_LONGEST_SUBJECT]
             when = datetime.fromtimestamp(commit.committed_date, UTC)
-            return Commit(
-                commit.hexsha, str(commit.summary).strip(), commit.author.name or "", when
-            )
+            return Commit(commit.hexsha, subject, commit.author.name or "", when)
 
 
 class _Remote:
@@ -162,15 +162,15 @@ class _Remote:
         handles = []
 
         def start() -> subprocess.Popen[bytes]:
-            handle = git.Git().execute(  # type: ignore[call-overload]
+            handle = git.Git().execute(
                 ["git", f"--git-dir={git_dir}", *arguments],
                 as_process=True,
                 env=self._access.environment,
                 start_new_session=True,
             )
             handles.append(handle)
-            process: subprocess.Popen[bytes] = handle.proc
-            return process
+            assert handle.proc
+            return handle.proc
 
         outcome = self._children.run(f"fetching {self.url}", start, self._deadline)
         if not outcome.ok:

@@ -23,7 +23,7 @@ _FILES = (
     *(f"{kind}generator.{field}" for kind in ("configmap", "secret") for field in _GENERATED),
 )
 _PLUGIN_FILES = ("path", "paths", "targetfilepath", "replacements.path", *_GENERATED)
-_REMOTE = re.compile(r"[a-z][a-z0-9+.-]*:/|git::|[\w.-]+@|github\.com[/:]", re.IGNORECASE)
+_REMOTE = re.compile(r"[a-z][a-z0-9+.-]*:/|git::|[\w.-]+@[^/:]+[/:]|github\.com[/:]", re.IGNORECASE)
 
 
 def kustomize_job(tree: Tree, folder: Entry) -> Job:
@@ -85,6 +85,9 @@ class _Inputs:
         if path.partition("/")[0] in ("", ".."):
             raise SourceError(f"{shown}: {reference} leads outside the repository")
         entry = self._tree.find(path)
+        if entry != self._tree.find(posixpath.join(folder, reference)):
+            # The copy has no links, so there `..` would lead somewhere else.
+            raise SourceError(f"{shown}: {reference} leaves a linked folder; name its target")
         if entry is None:
             raise SourceError(f"{shown}: {reference} does not exist")
         if entry.kind == "file":

@@ -64,7 +64,7 @@ def test_generators_components_inline_patches_and_links_work(remote):
     kustomization = """
 components: [../extra]
 configMapGenerator:
-  - {name: c, files: [value=text], envs: [.env], options: {disableNameSuffixHash: true}}
+  - {name: c, files: [value=text@2x], envs: [.env], options: {disableNameSuffixHash: true}}
 transformers: [prefix.yaml]
 patchesStrategicMerge:
   - |
@@ -78,7 +78,7 @@ patchesStrategicMerge:
         "shared.txt": "linked",
         "extra/kustomization.yaml": "kind: Component\nnamespace: shop",
     }
-    remote.commit(files, links={"p/text": "../shared.txt"})
+    remote.commit(files, links={"p/text@2x": "../shared.txt"})
     ((name, data),) = latest(remote.follow(path="p")).items()
     assert name == "p/kustomization.yml[ConfigMap shop/x-c]"
     assert yaml.safe_load(data)["data"] == {
@@ -139,6 +139,13 @@ def test_a_kustomization_stays_in_the_repository(remote, tmp_path, listener, kus
         latest(remote.follow(path="p"))
 
 
+def test_a_linked_base_that_climbs_out_is_not_misread(remote):
+    files = {"a/kustomization.yaml": "resources: [link]", "a/base/kustomization.yaml": "{}"}
+    remote.commit(OVERLAY | files, links={"a/link": "../prod"})
+    with pytest.raises(SourceError, match="leaves a linked folder"):
+        latest(remote.follow(path="a"))
+
+
 def test_a_chart_is_rendered_with_values_files_and_without_hooks(remote, read):
     hooks = {
         f"web/templates/{hook}.yaml": config_map(hook, annotations=f"{{helm.sh/hook: {hook}}}")
@@ -176,6 +183,12 @@ def test_a_renderer_sees_none_of_our_environment(remote, tmp_path, monkeypatch):
     monkeypatch.setenv("GIT_TOKEN", "private")
     remote.commit(CHART)
     assert list(latest(remote.follow()).values()) == [b"token: []\n"]
+
+
+def test_a_render_is_limited_in_memory(remote):
+    remote.commit(CHART | {"web/templates/b.yaml": '{{ repeat 3000000000 "x" }}'})
+    with pytest.raises(SourceError, match="more than 2048 MiB of memory"):
+        latest(remote.follow())
 
 
 def test_a_render_is_limited_in_time_and_output(remote, monkeypatch):
