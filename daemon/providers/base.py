@@ -43,7 +43,7 @@ class Call:
     hidden: set[str] = field(default_factory=set, repr=False)
 
     def secret(self, name: str, *keys: str, shared: bool = False) -> dict[str, str]:
-        """A Secret of the Rollout's namespace or, if shared, the operator's. It must have `keys`."""
+        """A Secret with these keys, from the Rollout's namespace or, if shared, the operator's."""
         operators = self.operator.secrets_namespace or self.client.namespace
         key = SECRET.key(operators if shared else self.namespace, name)
         secret = self.client.get(key)

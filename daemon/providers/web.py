@@ -9,10 +9,9 @@ from plans.analysis.text import json_path
 
 
 def measure(settings: Web, call: Call) -> Result:
+    body, content_type = (settings.body or "").encode() or None, None
     if settings.json_body is not None:
         body, content_type = orjson.dumps(settings.json_body), "application/json"
-    else:
-        body, content_type = (settings.body or "").encode() or None, None
     reply = request(
         call, settings, settings.url, settings.timeout_seconds, settings.method, body, content_type
     )

@@ -14,7 +14,7 @@ from plans.analysis.settings import Compare
 from plans.analysis.statistics import Counts, Distribution, log_evidence, log_evidence_of_ratio
 
 # The default margin is this far above the tolerance. Errors are rare, so their counts are noisy.
-_ROOM = {"counts": 0.8, "histogram": 0.3, "samples": 0.3}
+_ROOM = {"counts": 0.65, "histogram": 0.35, "samples": 0.35}
 _QUANTILE = {"histogram": 0.9, "samples": 0.5}
 
 Arm = TypeVar("Arm")

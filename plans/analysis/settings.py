@@ -97,7 +97,7 @@ class Compare(PrometheusServer):
     warm_up: Duration = 0
     deadline: Period | None = None
     direction: Literal["increase", "decrease", "either"] = "increase"
-    tolerance: float = Field(default=0.2, ge=0, le=100)
+    tolerance: float = Field(default=0.15, ge=0, le=100)
     margin: float | None = Field(default=None, gt=0, le=1000)
     negligible: float = Field(default=0.001, ge=0, lt=1)
     quantile: float | None = Field(default=None, gt=0, lt=1)

@@ -27,7 +27,7 @@ from plans.analysis.text import matches
 
 # A node costs this much, and an element or a character that it yields costs one.
 _NODE_COST = 20
-MAX_WORK = 20_000_000
+MAX_WORK = 3_000_000
 
 
 def evaluate(text: str, result: Any, now: datetime) -> Any:

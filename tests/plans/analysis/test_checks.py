@@ -1,0 +1,94 @@
+import subprocess
+import sys
+
+import pytest
+
+from plans.analysis.checks import check_block, check_template
+from plans.manifests.analysis import BackgroundAnalysis
+from plans.manifests.problems import dotted
+from tests.support.analysis import COMPARE, block, library, metric, template
+
+OK = "result[0] > 0"
+JOB = {"job": {"spec": {"template": {"spec": {"containers": [{"name": "test"}]}}}}}
+
+
+def only(findings):
+    [finding] = findings
+    return f"{'warning ' * finding.warning}{dotted(finding.field)}: {finding.message}"
+
+
+@pytest.mark.parametrize(
+    ("fields", "expected"),
+    [
+        ({"provider": {"graphite": {}}}, "provider.graphite: the provider graphite is not supp"),
+        ({"provider": {}}, "provider: give exactly one"),
+        ({"provider": {"prometheus": {"query": "up", "adress": ""}}}, "did you mean address?"),
+        ({"provider": {"prometheus": {"query": "up", "address": "prom:9090"}}}, "starts with http"),
+        ({"provider": {"web": {"url": "http://a", "jsonPath": "{$.[}"}}}, "is not a JSONPath"),
+        ({"provider": {"datadog": {"queries": {"a": "q"}}}}, "need apiVersion v2"),
+        ({"successCondition": "result[0] >> 1"}, "successCondition: unexpected '>' at column 12"),
+        ({"successCondition": "result[0] > {{args.x}}"}, "argument x is used but not declared"),
+        ({"count": 2}, "a count above 1 needs an interval"),
+        ({"interval": "1d"}, "interval: '1d' is not a duration"),
+        ({"failureLimit": -1}, "needs a consecutiveSuccessLimit"),
+    ],
+)
+def test_a_mistake_in_a_metric_is_an_error_at_its_field(fields, expected):
+    found = only(check_template(template(metric(**{"successCondition": OK, **fields}))))
+    assert found.startswith("spec.metrics[0]")
+    assert expected in found
+
+
+@pytest.mark.parametrize(
+    ("settings", "expected"),
+    [
+        ({"baseline": "b", "canary": "c"}, "counts need baselineTotal and canaryTotal"),
+        (COMPARE | {"canary": "sum(rate(errors[1m]))"}, "without rate()"),
+        (COMPARE | {"margin": 0.1}, "margin cannot be less than tolerance"),
+    ],
+)
+def test_a_comparison_that_would_mislead_is_refused(settings, expected):
+    assert expected in only(check_template(template(metric(provider={"compare": settings}))))
+
+
+@pytest.mark.parametrize(
+    "unfailing", [metric(provider=JOB, count=1, failureLimit=1), metric(interval="1m")]
+)
+def test_a_check_that_cannot_fail_is_a_warning(unfailing):
+    found = only(check_template(template(unfailing)))
+    assert found.startswith("warning") and "cannot fail" in found
+
+
+def test_arguments_are_checked_where_their_values_are_known():
+    deferred = metric(count="{{args.n}}", interval="5s", successCondition="result {{args.op}} 1")
+    parametric = template(deferred, args=[{"name": "n"}, {"name": "op", "value": "<"}])
+    assert not list(check_template(parametric))
+
+    def called_with(**args):
+        given = [{"name": name, "value": value} for name, value in args.items()]
+        return list(check_block(block(args=given), "ns", library(parametric)))
+
+    assert not called_with(n="3")
+    assert "no value is given for the argument n" in only(called_with())
+    assert "must be a whole number" in only(called_with(n="many"))
+    assert "unexpected '='" in only(called_with(n="3", op="="))
+
+
+def test_a_template_from_another_source_is_a_warning():
+    assert only(check_block(block(), "ns", {})).startswith("warning templates: AnalysisTemplate")
+
+
+def test_merged_templates_cannot_share_a_metric_name():
+    templates = library(template(metric(), name="a"), template(metric(), name="b"))
+    assert "two metrics are named m" in only(check_block(block("a", "b"), "ns", templates))
+
+
+def test_an_endless_metric_may_run_only_in_the_background():
+    templates = library(template(metric(interval="5s")))
+    assert "would never end" in only(check_block(block(), "ns", templates))
+    assert not list(check_block(BackgroundAnalysis(**block().to_obj()), "ns", templates))
+
+
+def test_the_parser_is_loaded_only_for_conditions():
+    script = "import sys, plans.analysis.checks; sys.exit('lark' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 0
