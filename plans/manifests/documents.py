@@ -76,6 +76,7 @@ def parse(path: str, data: bytes) -> ParsedFile:
             foreign.append(tree.line(()))
         else:
             for at, value, written in _items(tree):
+                kinds.name_experiment(value)
                 if faults := list(kinds.check_identity(value)):
                     nameless += _locate(path, tree, [*written, *faults], at)
                     continue
@@ -94,7 +95,7 @@ def parse(path: str, data: bytes) -> ParsedFile:
     # What could not be read may have been the Rollout that names the file's other objects.
     if reason := next((str(each) for each in nameless if not each.warning), None):
         for document in documents:
-            document.error = document.error or reason
+            document.manifest, document.error = None, document.error or reason
     return ParsedFile(path, tuple(documents), tuple(problems + nameless))
 
 
@@ -200,7 +201,7 @@ def _without_value(finding: Finding) -> Finding:
 
 
 def _check_ours(obj: Obj) -> tuple[Manifest | None, list[Finding]]:
-    spec = obj.get("spec")
+    spec: Any = obj.get("spec")
     findings = [
         Finding(("metadata", key), f"is not supported: {obj['kind']}s are not sent to the cluster")
         for key in ("finalizers", "ownerReferences")

@@ -1,9 +1,10 @@
 """Field types that several manifests share. As on the API server, "3" and true are not numbers."""
 
 import re
+from datetime import datetime
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field, PlainValidator
+from pydantic import AwareDatetime, BeforeValidator, Field, PlainValidator
 
 from plans.model import Model
 
@@ -19,6 +20,13 @@ def _int_or_percent(value: Any) -> int | str:
     raise ValueError(f"{value!r} is neither a count such as 1 nor a percentage such as 25%")
 
 
+def _written_as_time(value: Any) -> Any:
+    if isinstance(value, datetime) or (isinstance(value, str) and "T" in value.upper()):
+        return value
+    raise ValueError("must be a time such as 2025-01-31T09:00:00Z")
+
+
+Timestamp = Annotated[AwareDatetime, BeforeValidator(_written_as_time)]
 Count = Annotated[int, Field(strict=True, ge=0, le=INT32_MAX)]
 Positive = Annotated[int, Field(strict=True, ge=1, le=INT32_MAX)]
 Percent = Annotated[int, Field(strict=True, ge=0, le=100)]
@@ -49,12 +57,12 @@ class Metadata(PodMetadata):
     namespace: str = ""
 
 
-def exactly_one(model: Model, *attributes: str) -> None:
+def exactly_one(model: Model, *attributes: str, advice: str = "") -> None:
     """For validators of models whose fields are alternatives."""
     fields = type(model).model_fields
     given = [str(fields[name].alias) for name in attributes if getattr(model, name) is not None]
     if len(given) > 1:
-        raise ValueError(f"{' and '.join(given)} cannot be given together")
+        raise ValueError(f"{' and '.join(given)} cannot be given together{advice}")
     if not given:
         keys = ", ".join(str(fields[name].alias) for name in attributes)
         raise ValueError(f"needs one of {keys}; a key with no settings takes the value {{}}")

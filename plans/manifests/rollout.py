@@ -6,7 +6,7 @@ Rules that span several fields are in `rules`, so that all of their faults are l
 from functools import lru_cache
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AwareDatetime, ConfigDict, Field, model_validator
+from pydantic import ConfigDict, Field, model_validator
 
 from plans.manifests import limits
 from plans.manifests.analysis import AnalysisBlock, BackgroundAnalysis
@@ -21,10 +21,11 @@ from plans.manifests.fields import (
     Percent,
     PodMetadata,
     Positive,
+    Timestamp,
     exactly_one,
 )
 from plans.model import Duration, Model
-from plans.objects import ROLLOUT, Key, Kind, Obj
+from plans.objects import ROLLOUT, Key, Kind, Obj, dig
 
 
 class Pause(Model):
@@ -96,7 +97,7 @@ class Step(Model):
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
-        exactly_one(self, *type(self).model_fields)
+        exactly_one(self, *type(self).model_fields, advice="; start each with its own dash")
         return self
 
 
@@ -217,6 +218,14 @@ class Strategy(Model):
     canary: CanaryStrategy | None = None
     blue_green: BlueGreenStrategy | None = None
 
+    @model_validator(mode="before")
+    @classmethod
+    def _not_both(cls, data: Any) -> Any:
+        """Said first, since the faults inside one of the two will not matter."""
+        if dig(data, "canary") and dig(data, "blueGreen"):
+            raise ValueError("canary and blueGreen cannot be given together")
+        return data
+
     @model_validator(mode="after")
     def _one_strategy(self) -> Self:
         exactly_one(self, "canary", "blue_green")
@@ -254,7 +263,7 @@ class RolloutSpec(Model):
     paused: Flag = False
     progress_deadline_seconds: Positive = 600
     progress_deadline_abort: Flag = False
-    restart_at: AwareDatetime | None = None
+    restart_at: Timestamp | None = None
     analysis: AnalysisHistory = Field(default_factory=AnalysisHistory)
     track_config: Flag = False
 

@@ -77,6 +77,13 @@ def is_foreign(path: str, value: Any) -> bool:
     return _MARKS.isdisjoint(key.lower() for key in value)
 
 
+def name_experiment(value: Any) -> None:
+    """Experiments are often written for `kubectl create`. In Git, the prefix is the name."""
+    prefix = dig(value, "metadata", "generateName")
+    if isinstance(prefix, str) and value.get("kind") == "Experiment":
+        value["metadata"]["name"] = value["metadata"].get("name") or prefix.rstrip("-.")
+
+
 def check_identity(value: Any) -> Iterator[Finding]:
     """Whether the document says which object it defines."""
     if not isinstance(value, dict):

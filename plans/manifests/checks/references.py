@@ -16,6 +16,9 @@ from plans.manifests.rollout import Rollout
 from plans.objects import CONFIG_MAP, SECRET, SERVICE, Key, Obj, dig
 from plans.workspace import Objects
 
+_FIELD_PATH = re.compile(
+    r"(?!metadata).*|metadata\.(name|namespace|uid|(labels|annotations)(\['.+'\])?)"
+)
 _NAMES_NOTHING = {"image", "metadata", "selector", "status"}
 _CONFIG_FIELDS = {
     "configMap": CONFIG_MAP,
@@ -63,7 +66,9 @@ def check_rollout(rollout: Rollout, folder: Folder, routing: Routing) -> Iterato
     yield from routing.check(rollout, folder)
     for call in _calls(rollout):
         yield from _check_call(call, namespace, folder)
-    others = dict.fromkeys(routing.names(rollout), (*CANARY, "trafficRouting"))
+    others: dict[Key, FieldPath] = dict.fromkeys(
+        routing.names(rollout), (*CANARY, "trafficRouting")
+    )
     others |= dict.fromkeys(_config_of(template, namespace), ("spec", "template"))
     yield from _check_usable({**others, **named}, folder)
 
@@ -158,6 +163,12 @@ def _block(
 
 
 def _check_call(call: _Call, namespace: str, folder: Folder) -> Iterator[Finding]:
+    for index, argument in enumerate(call.block.args):
+        source = argument.value_from and argument.value_from.field_ref
+        if source and not _FIELD_PATH.fullmatch(source.field_path):
+            field = (*call.field, "args", index, "valueFrom", "fieldRef", "fieldPath")
+            message = "is not metadata.name, namespace, uid, labels['KEY'] or annotations['KEY']"
+            yield Finding(field, f"{source.field_path} {message}")
     reached: dict[Key, FieldPath] = {}
     pending = list(call.block.templates)
     while pending:

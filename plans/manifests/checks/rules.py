@@ -72,6 +72,9 @@ def _check_canary(canary: CanaryStrategy) -> Iterator[Finding]:
         if canary.dynamic_stable_scale:
             yield Finding(("dynamicStableScale",), _NEEDS_ROUTER)
     else:
+        if not canary.traffic_routing.routers:
+            message = "names no router; one with no settings takes the value {}"
+            yield Finding(("trafficRouting",), message)
         if canary.dynamic_stable_scale and canary.scale_down_delay_seconds is not None:
             yield Finding(("scaleDownDelaySeconds",), "cannot be used with dynamicStableScale")
         routes = (route.name for route in canary.traffic_routing.managed_routes)

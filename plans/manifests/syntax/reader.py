@@ -92,6 +92,7 @@ def split(path: str, data: bytes) -> list[Chunk]:
             # Otherwise it may be YAML in flow style.
             if path.lower().endswith(".json"):
                 raise Unreadable(error.lineno, f"invalid JSON: {error.msg}") from None
+    text = text.removesuffix("\n") + "\n"  # A final block scalar ends its line, as in kubectl.
     return _chunks(text, _yaml_spans(text), is_json=False)
 
 

@@ -27,7 +27,7 @@ def plain(text: str) -> Any:
         return text
     if _NOT_FINITE.fullmatch(text):
         raise ValueError(f"JSON has no number {text}; put it in quotes")
-    digits = text.replace("_", "")
+    digits = text if text[0] == "." else text.replace("_", "")
     base = 8 if _OCTAL.fullmatch(digits) else 0
     if (base or _INTEGER.fullmatch(digits)) and -(2**63) <= int(digits, base) < 2**64:
         return int(digits, base)
