@@ -8,14 +8,14 @@ from plans.objects import Key, Kind, Obj, annotations_of, clone, dig, key_of
 from plans.traffic import HeaderMatch, HeaderRoute, Split
 from plans.workspace import Unroutable, Workspace
 from routers.base import Feature, Router, condition_fault
+from routers.notes import read_note, write_note
 from routers.sharing import (
     dns_label,
     leave_room,
-    record_arms,
-    recorded_arms,
     users_labels,
     without_room,
 )
+from routers.weighted import arms_of
 
 APISIX_ROUTE = Kind("apisix.apache.org", "ApisixRoute")
 DEFAULT_WEIGHT = 100
@@ -73,15 +73,15 @@ class Apisix(Router[ApisixConfig]):
             return None
         rule = self.rules(base)[0]
         weights = {name: _weight(entry) for name, entry in self._listed(rule).items()}
-        return without_room(weights, self._reserved(rule, recorded_arms(base, self.subject)))
+        return without_room(weights, self._reserved(rule, self._arms(base)))
 
     def release(self, objects: Workspace) -> None:
-        if (base := objects.find(self.key)) and recorded_arms(base, self.subject):
+        if (base := objects.find(self.key)) and self._arms(base):
             base = objects.edit(self.key)
             for rule in dig(base, "spec", "http", default=[]):
                 if rule["name"] in self.rule_names:
                     self._drop_arms(base, rule)
-            record_arms(base, self.subject, ())
+            write_note(base, self.subject, {})
 
     def unaccepted(self, split: Split, objects: Workspace) -> str | None:
         for key in (self.key, *(self.header_key(route.name) for route in split.routes)):
@@ -105,7 +105,6 @@ class Apisix(Router[ApisixConfig]):
 
     def _weigh(self, base: Obj, split: Split) -> None:
         arms = [backend for backend in split.backends if backend.extra]
-        services = [arm.service for arm in arms if arm.service]
         for rule in self.rules(base):
             self._drop_arms(base, rule)
             entries = self._listed(rule)
@@ -119,10 +118,13 @@ class Apisix(Router[ApisixConfig]):
                 rule["backends"].append(entries[arm.name])
             for name, entry in entries.items():
                 entry["weight"] = weights[name]
-        record_arms(base, self.subject, services)
+        write_note(base, self.subject, {"arms": arms_of(split)})
+
+    def _arms(self, base: Obj) -> list[str]:
+        return list(read_note(base, self.subject).get("arms", ()))
 
     def _drop_arms(self, base: Obj, rule: Obj) -> None:
-        arms = recorded_arms(base, self.subject)
+        arms = self._arms(base)
         rule["backends"] = [b for b in rule.get("backends") or () if b["serviceName"] not in arms]
 
     def _listed(self, rule: Obj) -> dict[str, Obj]:

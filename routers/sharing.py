@@ -1,15 +1,14 @@
-"""Living beside what users and other Rollouts keep in the same routes."""
+"""Names, labels and weights that fit beside what the user already has."""
 
 import hashlib
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 
 import orjson
 
-from plans.objects import Obj, annotations_of, labels_of
+from plans.objects import Obj, labels_of
 from plans.traffic import Split
 from plans.workspace import Unroutable
-from routers.base import Subject
 
 
 def digest(value: object) -> str:
@@ -25,23 +24,6 @@ def dns_label(text: str) -> str:
 
 def users_labels(obj: Obj) -> dict[str, str]:
     return {k: v for k, v in labels_of(obj).items() if not k.startswith("weighbridge.dev/")}
-
-
-def recorded_arms(obj: Obj, subject: Subject) -> list[str]:
-    """The Services that this Rollout added to the object's routes, which look like any other."""
-    return annotations_of(obj).get(_arms_annotation(subject), "").split()
-
-
-def record_arms(obj: Obj, subject: Subject, services: Iterable[str]) -> None:
-    key, annotations = _arms_annotation(subject), annotations_of(obj)
-    if value := " ".join(services):
-        obj["metadata"]["annotations"] = annotations | {key: value}
-    elif annotations.pop(key, None) and not annotations:
-        del obj["metadata"]["annotations"]
-
-
-def _arms_annotation(subject: Subject) -> str:
-    return f"weighbridge.dev/arms-{digest([subject.namespace, subject.name])}"
 
 
 def leave_room(split: Split, reserved: int, where: str) -> dict[str, int]:

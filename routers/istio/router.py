@@ -19,7 +19,9 @@ from routers.istio.targets import (
     pin,
     replace_arm_subsets,
 )
-from routers.sharing import leave_room, record_arms, recorded_arms, without_room
+from routers.notes import read_note, write_note
+from routers.sharing import leave_room, without_room
+from routers.weighted import arms_of
 
 
 class Route(NamedTuple):
@@ -156,12 +158,12 @@ class Istio(Router[IstioConfig]):
                 routes += _add_managed(obj, route, entries, split)
             routes.append(route)
         if self.needs_services:
-            record_arms(obj, self.subject, (arm.service or "" for arm in arms))
+            write_note(obj, self.subject, {"arms": arms_of(split)})
         return Carried(obj, routes, targets)
 
     def _strip(self, obj: Obj, targets: Targets) -> None:
         """Take out the managed routes and arms of this Rollout, and of no other."""
-        services = recorded_arms(obj, self.subject)
+        services = read_note(obj, self.subject).get("arms", ())
 
         def is_arm(destination: Obj) -> bool:
             host = Host.parse(destination["host"], targets.namespace)
@@ -179,7 +181,7 @@ class Istio(Router[IstioConfig]):
             if targets.backends_in(route.body):
                 entries = route.body["route"]
                 entries[:] = [entry for entry in entries if not is_arm(entry["destination"])]
-        record_arms(obj, self.subject, ())
+        write_note(obj, self.subject, {})
 
     def _selected(self, obj: Obj, targets: Targets) -> list[Route]:
         """The routes that the manifest selects or, where it is silent, those with both backends."""

@@ -1,5 +1,6 @@
 """Emissary, which gives each Mapping a route that takes a cumulative fraction of requests."""
 
+import re
 from collections.abc import Iterator
 
 import orjson
@@ -7,8 +8,18 @@ import orjson
 from plans.objects import Obj, dig, key_of
 from plans.traffic import HeaderRoute
 from routers.ambassador import Ambassador, header_fields, mirror_of
+from routers.istio.targets import Host
 from routers.witnesses.base import NotConfirmed, Question
-from routers.witnesses.envoy.proxy import OTHERS, Proxy, header_tests, mirrors, percent, tally
+from routers.witnesses.envoy.proxy import (
+    OTHERS,
+    Proxy,
+    addresses_in,
+    header_tests,
+    mirrors,
+    path_of,
+    percent,
+    tally,
+)
 
 # Emissary adds a test of this one by itself, to tell secure requests from others.
 _SCHEME = "x-forwarded-proto"
@@ -102,15 +113,11 @@ class EmissaryReader:
             raise NotConfirmed(f"{proxy} has not finished warming the cluster {cluster}")
         config, ours = proxy.clusters[cluster], self._question.subject.namespace
         if path := dig(config, "eds_cluster_config", "service_name"):
-            _, namespace, name, *_ = [*path.split("/"), "", ""]
-        else:
-            hosts = (
-                dig(each, "endpoint", "address", "socket_address", "address", default="")
-                for locality in dig(config, "load_assignment", "endpoints", default=[])
-                for each in locality.get("lb_endpoints", ())
-            )
-            name, namespace, *_ = [*next(hosts, "").split("."), ours]
-        return str(name) if namespace == ours else ""
+            found = re.match(rf"k8s/{ours}/([^/]+)", path)
+            return found[1] if found else ""
+        localities = dig(config, "load_assignment", "endpoints", default=[])
+        host = Host.parse(min(addresses_in(localities), default=""), ours)
+        return host.name if host.namespace == ours else ""
 
 
 def localities_of(proxy: Proxy, namespace: str, service: str) -> list[Obj] | None:
@@ -127,8 +134,7 @@ def _groups(proxy: Proxy, spec: Obj) -> Iterator[list[Obj]]:
         groups: dict[bytes, list[Obj]] = {}
         for route in host.get("routes", ()):
             match = route["match"]
-            path = match.get("prefix") or match.get("path") or dig(match, "safe_regex", "regex")
-            if path == spec.get("prefix") and dig(route, "route", "cluster"):
+            if path_of(match) == spec.get("prefix") and dig(route, "route", "cluster"):
                 tests = {test for test in header_tests(match) if test[0] != _SCHEME}
                 queries = {each["name"] for each in match.get("query_parameters", ())}
                 if (tests, queries) == wanted:

@@ -8,7 +8,7 @@ from routers.istio.config import ports_of, sni_hosts_of
 from routers.istio.router import Carried, Istio, Route, all_routes
 from routers.istio.targets import Host, Target, Targets
 from routers.witnesses.base import NotConfirmed, Question
-from routers.witnesses.envoy.proxy import Proxy, Stream, mirrors, tally, weighted_clusters
+from routers.witnesses.envoy.proxy import Proxy, Stream, mirrors, path_of, tally, weighted_clusters
 
 
 class IstioReader:
@@ -18,9 +18,9 @@ class IstioReader:
         self._carried = question.router.carrying(question.split, question.objects)
 
     def check(self, proxy: Proxy) -> dict[str, bool]:
-        found = {}
+        found: dict[str, bool] = {}
         for carried in self._carried:
-            held = [*_check_http(proxy, carried), *_check_streams(proxy, carried)]
+            held = [*_check_http(proxy, carried), *_check_streams(proxy, carried, self._carried)]
             for route in carried.routes:
                 is_held = any(route is each for each in held)
                 found[str(route)] = found.get(str(route), True) and is_held
@@ -135,13 +135,9 @@ def _is_copy(held: Obj, route: Route, carried: Carried) -> bool:
         if name in _envoy_names(body) and carried.targets.backends_in(body)
     ]
     # Names are optional and may repeat. Then the paths tell the routes apart, where they differ.
-    path = _path(held["match"])
+    path = path_of(held["match"])
     fitting = [body for body in namesakes if path in _paths(body)]
     return any(body is route.body for body in fitting or namesakes)
-
-
-def _path(match: Obj) -> str:
-    return str(match.get("prefix") or match.get("path") or dig(match, "safe_regex", "regex"))
 
 
 def _paths(body: Obj) -> set[str]:
@@ -162,7 +158,7 @@ def _takes_everything(held: Obj) -> bool:
     return any_path and not match.keys() & {"headers", "query_parameters", "dynamic_metadata"}
 
 
-def _check_streams(proxy: Proxy, carried: Carried) -> Iterator[Route]:
+def _check_streams(proxy: Proxy, carried: Carried, every: list[Carried]) -> Iterator[Route]:
     ours = [route for route in carried.routes if route.protocol != "http"]
     if not ours:
         return
@@ -172,7 +168,7 @@ def _check_streams(proxy: Proxy, carried: Carried) -> Iterator[Route]:
         if sidecar and not _comes_from(stream.chain, key_of(carried.obj)):
             continue
         if _is_ours(stream.action, carried.targets):
-            sources = _sources(stream, carried)
+            sources = _sources(stream, [carried] if sidecar else every)
             for route in ours:
                 if any(body is route.body for body in sources):
                     seen = _seen(stream.action, carried.targets)
@@ -180,12 +176,14 @@ def _check_streams(proxy: Proxy, carried: Carried) -> Iterator[Route]:
                     yield route
 
 
-def _sources(stream: Stream, carried: Carried) -> list[Obj]:
+def _sources(stream: Stream, candidates: list[Carried]) -> list[Obj]:
     """The routes that a chain may have come from. Envoy does not keep their names."""
     names = set(dig(stream.chain, "filter_chain_match", "server_names", default=[]))
-    routes = [r for r in all_routes(carried.obj) if carried.targets.backends_in(r.body)]
+    routes = [r for c in candidates for r in all_routes(c.obj) if c.targets.backends_in(r.body)]
     fitting = [r.body for r in routes if r.protocol == "tls" and sni_hosts_of(r.body) & names]
-    fitting = fitting or [route.body for route in routes if route.protocol == "tcp"]
+    # A tcp route has server names only where the gateway ends TLS itself.
+    if not names or "transport_socket" in stream.chain:
+        fitting = [route.body for route in routes if route.protocol == "tcp"]
     # A gateway may listen on its Service's target port, which no route mentions.
     port = dig(stream.listener, "address", "socket_address", "port_value")
     return [body for body in fitting if port in ports_of(body)] or fitting

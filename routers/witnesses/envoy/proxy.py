@@ -83,13 +83,7 @@ class Proxy:
             raise NotConfirmed(f"{self} has {held or 'no destination'} in {where}")
 
     def require_endpoints(self, name: str, localities: Iterable[Obj], wanted: Endpoints) -> None:
-        addresses = {
-            dig(each, "endpoint", "address", "socket_address", "address", default="")
-            for locality in localities
-            for each in locality.get("lb_endpoints", ())
-            if each.get("health_status", "UNKNOWN") in _SERVING
-        }
-        if reason := wanted.mismatch(addresses):
+        if reason := wanted.mismatch(addresses_in(localities)):
             raise NotConfirmed(f"{name} on {self} {reason}")
 
     def _resource(self, query: str) -> list[Obj]:
@@ -104,6 +98,20 @@ def _configs(body: bytes) -> list[Obj]:
 def _shares(weights: Mapping[str, int]) -> dict[str, Fraction]:
     total = sum(weights.values())
     return {name: Fraction(weight, total) for name, weight in weights.items() if weight}
+
+
+def addresses_in(localities: Iterable[Obj]) -> set[str]:
+    """Those that Envoy sends requests to."""
+    return {
+        dig(each, "endpoint", "address", "socket_address", "address", default="")
+        for locality in localities
+        for each in locality.get("lb_endpoints", ())
+        if each.get("health_status", "UNKNOWN") in _SERVING
+    }
+
+
+def path_of(match: Obj) -> str:
+    return str(match.get("prefix") or match.get("path") or dig(match, "safe_regex", "regex"))
 
 
 def tally(weights: Iterable[tuple[str | None, int]]) -> Counter[str]:
