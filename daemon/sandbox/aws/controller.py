@@ -9,10 +9,11 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple, Self
 
-from daemon.cluster.client import ApiError, Client
+from daemon.cluster.client import Client
 from daemon.sandbox.aws import rules
 from daemon.sandbox.aws.api import Aws
-from plans.objects import ENDPOINT_SLICE, INGRESS, Key, Kind, Obj, clone, dig, key_of, labels_of
+from daemon.sandbox.node.follow import follow
+from plans.objects import ENDPOINT_SLICE, INGRESS, Key, Obj, clone, dig, key_of, labels_of
 
 _NODE = "i-0123456789abcdef0"
 _REDIRECT = {"Type": "redirect", "RedirectConfig": {"Port": "443", "StatusCode": "HTTP_301"}}
@@ -46,7 +47,6 @@ class AlbController:
         self.health: dict[str, tuple[str, str | None]] = {}
         # When each listener port last changed, by time.monotonic.
         self.changed_at: dict[int, float] = {}
-        self._client = client
         self._objects: dict[Key, Obj] = {}
         self._balancers: dict[str, Any] = {}
         self._groups: dict[_Group, Any] = {}
@@ -55,17 +55,19 @@ class AlbController:
         self._latest: dict[tuple[str, int], object] = {}
         self._serial = itertools.count()
         self._changed = threading.Condition(aws.lock)
-        self._stopped = False
+        self._stopped = threading.Event()
         threading.Thread(target=self._apply_when_due, daemon=True).start()
-        for kind in (ENDPOINT_SLICE, INGRESS) if client else ():
-            threading.Thread(target=self._follow, args=(client, kind), daemon=True).start()
+        if client:
+            changed, removed = partial(self._take, client), partial(self.see, deleted=True)
+            for kind in (ENDPOINT_SLICE, INGRESS):
+                follow(client, kind, changed, removed, self._stopped)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         with self._changed:
-            self._stopped = True
+            self._stopped.set()
             self._changed.notify()
 
     def lag(self, seconds: float, port: int | None = None) -> None:
@@ -85,7 +87,9 @@ class AlbController:
         """By Service, the weights of the Ingress's first rule on a listener that has several."""
         with self._changed:
             services = {
-                g.arn: k.service for k, g in self._groups.items() if k[:2] == (namespace, ingress)
+                g.arn: k.service
+                for k, g in self._groups.items()
+                if (k.namespace, k.ingress) == (namespace, ingress)
             }
             for balancer in self._balancers.values():
                 for listener in (each for each in balancer.listeners.values() if each.port == port):
@@ -105,7 +109,7 @@ class AlbController:
     def see(self, *objects: Obj, deleted: bool = False) -> None:
         """Take in Ingresses and EndpointSlices. Each Ingress is given its status, in place."""
         with self._changed:
-            if self._stopped:
+            if self._stopped.is_set():
                 return
             stacks = set()
             for obj in objects:
@@ -118,35 +122,11 @@ class AlbController:
             for stack in stacks:
                 self._rebuild(stack)
 
-    def _follow(self, client: Client, kind: Kind) -> None:
-        while not self._stopped:
-            try:
-                pages = list(client.pages(kind))
-                listed = {key_of(obj): obj for page in pages for obj in page["items"]}
-                with self._changed:
-                    gone = [
-                        o for k, o in self._objects.items() if k.kind == kind and k not in listed
-                    ]
-                self.see(*gone, deleted=True)
-                self._take(client, *listed.values())
-                for event in client.watch(
-                    kind, "", "", pages[0]["metadata"]["resourceVersion"], 60
-                ):
-                    if self._stopped:
-                        return
-                    if event["type"] == "DELETED":
-                        self.see(event["object"], deleted=True)
-                    elif event["type"] != "BOOKMARK":
-                        self._take(client, event["object"])
-            except ApiError:
-                time.sleep(0.2)
-
-    def _take(self, client: Client, *objects: Obj) -> None:
-        statuses = [obj.get("status") for obj in objects]
-        self.see(*objects)
-        for obj, before in zip(objects, statuses, strict=True):
-            if obj.get("status") != before:
-                client.patch(key_of(obj), {"status": obj["status"]}, subresource="status")
+    def _take(self, client: Client, obj: Obj) -> None:
+        before = obj.get("status")
+        self.see(obj)
+        if obj.get("status") != before:
+            client.patch(key_of(obj), {"status": obj["status"]}, subresource="status")
 
     def _rebuild(self, stack: str) -> None:
         ingresses = (obj for key, obj in sorted(self._objects.items()) if key.kind == INGRESS)
@@ -228,7 +208,7 @@ class AlbController:
 
     def _apply_when_due(self) -> None:
         with self._changed:
-            while not self._stopped:
+            while not self._stopped.is_set():
                 self._changed.wait(self._apply())
 
     def _apply(self) -> float | None:

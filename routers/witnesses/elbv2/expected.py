@@ -35,10 +35,6 @@ class Expected:
         return f"{metadata['namespace']}/{metadata['name']}-{backend.service}:{port}"
 
     @property
-    def is_empty(self) -> bool:
-        return not self._wanted
-
-    @property
     def ports(self) -> set[int]:
         """The listeners that the Ingress asks for by number."""
         return {port for each in self._ingress.json("listen-ports") or () for port in each.values()}

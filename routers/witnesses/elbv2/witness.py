@@ -56,11 +56,10 @@ class Elbv2Witness(Witness[Elbv2Settings]):
         router = question.router
         assert isinstance(router, AlbRouter)
         self._pace(question.subject)
+        objects = question.written()
         for key in router.names():
-            ingress = AlbIngress(question.objects.read(key), router.prefix)
+            ingress = AlbIngress(objects.read(key), router.prefix)
             expected = Expected(router, ingress, question)
-            if expected.is_empty:
-                raise NotConfirmed(f"{key} has no path to the action {router.root}")
             since = question.written_at.timestamp()
             _Inspection(self._balancer(ingress), expected, since, self.settings).run(str(key))
 

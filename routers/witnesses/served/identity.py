@@ -3,9 +3,10 @@
 from collections.abc import Iterator
 
 from plans import labels
-from plans.objects import REPLICA_SET, Obj, dig, labels_of
+from plans.objects import Obj, dig, labels_of
 from plans.traffic import Backend
 from routers.witnesses.base import NotConfirmed, Question
+from routers.witnesses.served.sampling import replica_sets
 
 WAYS = "revision|pod|imageTag|(label|annotation|env):.+"
 # A pod's name is its ReplicaSet's and a hyphen, cut to 58 characters, and then five more.
@@ -50,9 +51,8 @@ class Identities:
     def _marks_of(self, backend: Backend) -> set[str]:
         if self._way == "revision" and not backend.pooled:
             return {backend.revision}
-        objects, namespace = self._question.objects, self._question.subject.namespace
-        keys = objects.select(REPLICA_SET, namespace, backend.selector)
-        return {mark for key in keys for mark in self._marks_in(objects.read(key)) if mark}
+        found = replica_sets(backend, self._question)
+        return {mark for replica_set in found for mark in self._marks_in(replica_set) if mark}
 
     def _marks_in(self, replica_set: Obj) -> Iterator[str | None]:
         template = replica_set["spec"]["template"]

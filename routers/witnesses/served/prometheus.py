@@ -16,11 +16,17 @@ import orjson
 from pydantic import Field, model_validator
 
 from plans import labels
-from plans.objects import REPLICA_SET, labels_of
+from plans.objects import labels_of
 from plans.traffic import Backend, Split
 from routers.witnesses.base import NotConfirmed, Question
 from routers.witnesses.replicas import Replicas, ReplicaSettings
-from routers.witnesses.served.sampling import SamplingSettings, SamplingWitness, filled, shares_of
+from routers.witnesses.served.sampling import (
+    SamplingSettings,
+    SamplingWitness,
+    filled,
+    replica_sets,
+    shares_of,
+)
 from routers.witnesses.served.trial import Counts, Trial
 
 _NAME = "[a-zA-Z_][a-zA-Z0-9_]*"
@@ -70,7 +76,8 @@ class PrometheusWitness(SamplingWitness[PrometheusSettings, _Inquiry]):
     interval = 0.5
 
     def begin(self, question: Question) -> _Inquiry:
-        outcomes, values = {}, {}
+        outcomes: dict[Backend, str] = {}
+        values: dict[str, str] = {}
         for split in (question.split, *question.earlier):
             for backend in split.backends:
                 found = self._values(backend, question)
@@ -95,15 +102,18 @@ class PrometheusWitness(SamplingWitness[PrometheusSettings, _Inquiry]):
         if inquiry.trial.passes >= _PASSES:
             return
         if inquiry.trial.drops:
-            raise NotConfirmed("the requests that Prometheus counts do not follow the split yet")
+            hint = "; `labels` must leave out the requests of managed routes"
+            raise NotConfirmed(
+                "the requests that Prometheus counts do not follow the split yet"
+                + (hint if question.split.routes else "")
+            )
         raise NotConfirmed("Prometheus has not counted enough requests since the write")
 
     def _values(self, backend: Backend, question: Question) -> list[str]:
         revisions = [backend.revision]
         if backend.pooled:
-            objects, namespace = question.objects, question.subject.namespace
-            keys = objects.select(REPLICA_SET, namespace, backend.selector)
-            revisions += [labels_of(objects.read(key)).get(labels.REVISION, "") for key in keys]
+            templates = (each["spec"]["template"] for each in replica_sets(backend, question))
+            revisions += [labels_of(template).get(labels.REVISION, "") for template in templates]
         value = filled(self.settings.value, question).replace("{backend}", backend.name)
         value = value.replace("{service}", backend.service or "")
         return [value.replace("{revision}", revision) for revision in revisions]
