@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import islice
+from functools import lru_cache
 from typing import Any, NamedTuple, TypeVar
 
 from pydantic import BaseModel, ValidationError
@@ -31,6 +31,9 @@ _MODELS: dict[str, type[Rollout | Experiment | AnalysisTemplate]] = {
     "ClusterAnalysisTemplate": AnalysisTemplate,
 }
 
+# The items of a List share one chunk, and ask for it in a row.
+_read_again = lru_cache(maxsize=1)(Chunk.read)
+
 
 @dataclass(slots=True, eq=False)
 class Document:
@@ -46,7 +49,7 @@ class Document:
     memo: dict[object, Any] = field(default_factory=dict)  # For the bundles that it joins.
 
     def raw(self) -> Any:
-        value = self.chunk.read().value
+        value = _read_again(self.chunk).value
         for part in self.at:
             value = value[part]
         return value
@@ -54,7 +57,7 @@ class Document:
     def locate(self, findings: Iterable[Finding]) -> list[Problem]:
         """Lines are not kept, so this parses the document again if there is a finding."""
         found = list(findings)
-        return _locate(self.path, self.chunk.read(), found, self.at) if found else []
+        return _locate(self.path, _read_again(self.chunk), found, self.at) if found else []
 
 
 class ParsedFile(NamedTuple):
@@ -186,7 +189,7 @@ def _check(obj: Obj) -> tuple[Manifest | None, list[Finding]]:
         told = {finding.field for finding in findings}
         return manifest, findings + [fault for fault in faults if fault.field not in told]
     if shape := KINDS.get((obj["apiVersion"], obj["kind"])):
-        findings += islice(check_shape(obj, shape), limits.FINDINGS_PER_DOCUMENT)
+        findings += check_shape(obj, shape)
         if obj["kind"] == "Secret":
             findings = [_without_value(finding) for finding in findings]
         return without_nulls(obj), findings

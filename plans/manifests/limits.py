@@ -3,6 +3,7 @@
 FILE_BYTES = 32 * 1024 * 1024
 DOCUMENTS = 50_000
 NESTING = 100
+FIELDS_PER_DOCUMENT = 500_000
 # For one file, with every alias counted as what it stands for.
 VALUES = 2_000_000
 CHARACTERS = 2 * FILE_BYTES

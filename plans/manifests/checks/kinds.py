@@ -123,7 +123,7 @@ def as_applied(obj: Obj) -> Obj:
 def check_header(obj: Obj) -> Iterator[Finding]:
     """The type and metadata of an object of any kind."""
     yield from _check_type(obj["apiVersion"], obj["kind"])
-    if faults := list(check_shape(obj["metadata"], "V1ObjectMeta", ("metadata",))):
+    if faults := check_shape(obj["metadata"], "V1ObjectMeta", ("metadata",)):
         yield from faults
         return
     metadata = without_nulls(obj["metadata"])
@@ -150,7 +150,7 @@ def _check_type(version: str, kind: str) -> Iterator[Finding]:
     elif versions and (group in _BUILT_IN_GROUPS or did_you_mean(version, versions, cutoff=0.9)):
         yield Finding(("apiVersion",), f"{kind} is not in {version}; use {versions[-1]}")
     elif hint := did_you_mean(kind, siblings, cutoff=0.85):
-        yield Finding(("kind",), f"{version} has no kind {kind}{hint}")
+        yield Finding(("kind",), f"{version} has no kind {kind!r}{hint}")
     elif not re.fullmatch(r"([-a-z0-9.]+/)?[a-z][-a-z0-9]*", version):
         yield Finding(("apiVersion",), wrong_type("a group and version such as apps/v1", version))
     elif not re.fullmatch("[A-Za-z][-A-Za-z0-9]*", kind):

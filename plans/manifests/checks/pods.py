@@ -1,11 +1,13 @@
 """What the API server would certainly refuse in a ReplicaSet's selector and pod template."""
 
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 from plans.manifests.checks import names
 from plans.manifests.checks.schema import check_shape
 from plans.manifests.fields import without_nulls
+from plans.manifests.limits import FINDINGS_PER_DOCUMENT
 from plans.manifests.problems import FieldPath, Finding, did_you_mean, wrong_type
 from plans.objects import Obj, dig, labels_of, selects
 
@@ -20,7 +22,7 @@ def check_workload(spec: Any, at: FieldPath) -> list[Finding]:
     if selector is not None:
         findings += check_selector(selector, (*at, "selector"))
     if template is not None:
-        findings += check_template(template, (*at, "template"))
+        findings += islice(check_template(template, (*at, "template")), FINDINGS_PER_DOCUMENT)
     if findings or selector is None or template is None:
         return findings
     if not selects(without_nulls(selector), without_nulls(labels_of(template))):
@@ -29,7 +31,7 @@ def check_workload(spec: Any, at: FieldPath) -> list[Finding]:
 
 
 def check_selector(selector: Any, at: FieldPath) -> Iterator[Finding]:
-    if faults := list(check_shape(selector, "V1LabelSelector", at)):
+    if faults := check_shape(selector, "V1LabelSelector", at):
         yield from faults
         return
     selector = without_nulls(selector)
@@ -44,7 +46,7 @@ def check_selector(selector: Any, at: FieldPath) -> Iterator[Finding]:
 
 
 def check_template(template: Any, at: FieldPath) -> Iterator[Finding]:
-    if faults := list(check_shape(template, "V1PodTemplateSpec", at)):
+    if faults := check_shape(template, "V1PodTemplateSpec", at):
         yield from faults
         return
     template = without_nulls(template)

@@ -3,9 +3,11 @@
 import re
 from collections.abc import Iterator
 from functools import cache
+from itertools import islice
 from typing import Any, NamedTuple
 
 from plans.manifests.checks.table import TYPES
+from plans.manifests.limits import FINDINGS_PER_DOCUMENT
 from plans.manifests.problems import FieldPath, Finding, did_you_mean, wrong_type
 
 _QUANTITY = re.compile(r"[-+]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]+)?")
@@ -38,8 +40,12 @@ def _types() -> dict[str, _Type]:
     return types
 
 
-def check_shape(value: Any, shape: str, at: FieldPath = ()) -> Iterator[Finding]:
+def check_shape(value: Any, shape: str, at: FieldPath = ()) -> list[Finding]:
     """`shape` is a type of the table, such as V1PodSpec. A null field counts as absent."""
+    return list(islice(_faults(value, shape, at), FINDINGS_PER_DOCUMENT))
+
+
+def _faults(value: Any, shape: str, at: FieldPath) -> Iterator[Finding]:
     if shape in _SCALARS:
         if fault := _scalar_fault(value, shape):
             yield Finding(at, fault)
@@ -48,20 +54,20 @@ def check_shape(value: Any, shape: str, at: FieldPath = ()) -> Iterator[Finding]
             yield Finding(at, wrong_type("a list", value))
             return
         for index, item in enumerate(value):
-            yield from check_shape(item, shape[2:], (*at, index))
+            yield from _faults(item, shape[2:], (*at, index))
     elif not isinstance(value, dict):
         yield Finding(at, wrong_type("a mapping", value))
     elif shape.startswith("{}"):
         for key, item in value.items():
             if item is not None:
-                yield from check_shape(item, shape[2:], (*at, key))
+                yield from _faults(item, shape[2:], (*at, key))
     else:
         fields, required = _types()[shape]
         for key, item in value.items():
             if key not in fields:
                 yield Finding((*at, key), "unknown field" + did_you_mean(key, fields))
             elif item is not None:
-                yield from check_shape(item, fields[key], (*at, key))
+                yield from _faults(item, fields[key], (*at, key))
         yield from (
             Finding((*at, key), "is required") for key in required if value.get(key) is None
         )

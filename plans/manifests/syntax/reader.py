@@ -14,7 +14,18 @@ from plans.manifests.syntax.tree import Builder, Size, TooLarge, Unreadable
 
 _SEPARATOR = re.compile(r"^(?:%YAML .*\n)?\ufeff?---(?=\s|#|$)", re.MULTILINE)
 _JSON_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|[][{}\n]|[^][{}\s,:"]+')
+_CONTENT = (yaml.NodeEvent, yaml.CollectionEndEvent)
 _SPACE = re.compile(r"\s*")
+
+# What the lines just before a syntax error may show, and what to say then.
+_HINTS = (
+    (r"(?m)^(<{7} |={7}$|>{7} )", "the file has an unresolved merge conflict"),
+    (r"(?m)^```", "remove the Markdown fence"),
+    (r"(?m)^ *(//|/\*)", "comments start with # in YAML, and JSON has none"),
+    (r"(?m)^ *[^\S \n]", "indent with plain spaces only"),
+    (r"[:-]\u00a0", "replace the no-break space here or just above with a plain one"),
+    (r"\{\{", "if this is a template, render it first"),
+)
 
 
 class Tree(NamedTuple):
@@ -65,12 +76,8 @@ class Chunk(NamedTuple):
         message = f"invalid YAML: {error.problem}"
         if error.context_mark and error.context_mark.line < index:
             message += f" {error.context} from line {self.first_line + error.context_mark.line}"
-        if re.search(r"^<{7} ", self.text, re.MULTILINE):
-            message += "; the file has an unresolved merge conflict"
-        elif re.match(r" *[^\S ]", lines[index]):
-            message += "; indent with plain spaces only"
-        elif "{{" in lines[index]:
-            message += "; if this is a template, render it first"
+        nearby = "\n".join(lines[max(index - 2, 0) : index + 1])
+        message += next((f"; {hint}" for sign, hint in _HINTS if re.search(sign, nearby)), "")
         return Unreadable(self.first_line + index, message)
 
 
@@ -129,7 +136,7 @@ def _json_spans(text: str) -> Iterator[tuple[int, int]]:
 
 def _yaml_events(text: str) -> Iterator[Any]:
     for event in iter(yaml.CBaseLoader(text).get_event, None):
-        if isinstance(event, yaml.NodeEvent | yaml.CollectionEndEvent):
+        if isinstance(event, _CONTENT):
             yield event
 
 

@@ -88,6 +88,9 @@ class Builder:
             self._deepest = depth
             if depth > limits.NESTING:
                 raise TooLarge(self._line(event), f"nested more than {limits.NESTING} levels deep")
+        if len(self.lines) > limits.FIELDS_PER_DOCUMENT:
+            message = f"the document has more than {limits.FIELDS_PER_DOCUMENT:,} fields"
+            raise TooLarge(self._line(event), message)
         if size.values > limits.VALUES or size.characters > limits.CHARACTERS:
             raise TooLarge(
                 self._line(event),

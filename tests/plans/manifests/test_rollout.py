@@ -69,7 +69,7 @@ def test_an_export_is_the_same_rollout():
         ("replicas: 3", "restartAt: 5", "6: spec.restartAt: must be a time"),
         ("replicas: 3", "minReadySeconds: 600", "must be less than progressDeadlineSeconds"),
         ("name: web", "name: Web", "4: metadata.name: 'Web' is not valid"),
-        ("kind: Rollout", "kind: rollout", "2: kind: argoproj.io/v1alpha1 has no kind rollout"),
+        ("kind: Rollout", "kind: rollout", "2: kind: argoproj.io/v1alpha1 has no kind 'rollout'"),
         ("kind: Rollout", "Kind: Rollout", "2: Kind: unknown field; did you mean kind?"),
         ("argoproj.io/v1alpha1", "apps/v1", "1: apiVersion: Rollout is not in apps/v1"),
         ("argoproj.io", "argproj.io", "use argoproj.io/v1alpha1"),

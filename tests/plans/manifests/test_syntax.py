@@ -93,6 +93,9 @@ def test_json_may_use_tabs_escapes_lists_and_several_objects():
         ("v: 1\nv: 2", "a.yaml:5: v: duplicate key; it is also on line 4"),
         ("v: {1: a, '1': b}", "a.yaml:4: v.1: duplicate key"),
         ("v:\n\tx: 1", "indent with plain spaces"),
+        ("v:\u00a01\nw: 2", "replace the no-break space"),
+        ("```", "remove the Markdown fence"),
+        ("// note\nv: 1", "comments start with #"),
         ("v: .inf", "a.yaml:4: JSON has no number .inf"),
         ("v: {{ .Values.x }}", "a.yaml:4: a mapping cannot be a key"),
         ("v: &a 1\n---\nv: *a", "a.yaml:6: *a names no earlier anchor"),
@@ -140,6 +143,16 @@ def bomb(leaf, levels):
 def test_input_past_a_limit_is_refused(text, problem):
     [found] = problems_of(text())
     assert problem in found
+
+
+def test_a_document_with_too_many_fields_is_refused(monkeypatch):
+    monkeypatch.setattr(limits, "FIELDS_PER_DOCUMENT", 10)
+    assert "more than 10 fields" in problems_of(ROLLOUT)[0]
+
+
+def test_the_list_of_problems_has_an_end():
+    keys = "".join(f"  key{number}: 1\n" for number in range(1000))
+    assert len(problems_of(SERVICES + keys)) == limits.FINDINGS_PER_DOCUMENT
 
 
 class Settings(Model):
