@@ -13,7 +13,7 @@ from pydantic import ValidationError
 
 from daemon.cluster.client import ApiError, Client
 from daemon.providers import job, kayenta, prometheus, vendors, web
-from daemon.providers.base import Call, Provider, ProviderError, Result
+from daemon.providers.base import Call, Provider, ProviderError
 from daemon.providers.settings import ProviderSettings
 from plans.analysis.judge import judge
 from plans.analysis.metrics import Check, Measurement, Outcome
@@ -85,7 +85,9 @@ def _take(call: Call) -> Measurement | None:
     }
     provider, settings = _provider_for(check.provider, check.settings(secrets))
     answer = provider(settings, call)
-    return judge(check, answer.value, secrets, call.now) if isinstance(answer, Result) else answer
+    if answer is None or isinstance(answer, Measurement):
+        return answer
+    return judge(check, answer.value, secrets, call.now)
 
 
 def _provider_for(name: str, settings: Obj) -> tuple[Provider, Any]:

@@ -31,7 +31,8 @@ def cloudwatch(settings: CloudWatch, call: Call) -> Result:
     results = reply["MetricDataResults"]
     if reply.get("NextToken") or any(each["StatusCode"] != "Complete" for each in results):
         raise ProviderError("GetMetricData gave only part of the data")
-    return Result([{**each, "Values": Series(each["Values"])} for each in results])
+    # The values go first, because a status shows only the start of a result.
+    return Result([{"Values": Series(each.pop("Values")), **each} for each in results])
 
 
 def datadog(settings: Datadog, call: Call) -> Result:

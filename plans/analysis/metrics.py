@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
-from typing import Any, Self
+from typing import Self
 
 from pydantic import Field, model_validator
 
@@ -98,5 +98,5 @@ class Check:
     def condition(self, text: str, secrets: Mapping[str, str] | None = None) -> str:
         return fill_condition(text, self._with(secrets))
 
-    def _with(self, secrets: Mapping[str, str] | None) -> dict[str, Any]:
+    def _with(self, secrets: Mapping[str, str] | None) -> dict[str, str]:
         return {**self.arguments, **(secrets or {})}

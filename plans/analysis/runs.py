@@ -81,6 +81,9 @@ class _Verdict(NamedTuple):
     reason: str = ""
 
 
+_STOPPED = _Verdict(Phase.CANCELLED, "was stopped before it had a verdict")
+
+
 def start(id: str, checks: Sequence[Check], now: datetime) -> Run:
     """A new run. Its id must be unique in the namespace, since Jobs are named after it."""
     metrics = tuple(MetricResult(name=check.name, dry_run=check.dry_run) for check in checks)
@@ -124,7 +127,7 @@ def conclude(run: Run, checks: Sequence[Check]) -> Run | None:
         if verdict.phase == Phase.RUNNING and not _needs_more(check, metric):
             verdict = _final_verdict(check, metric)
         elif verdict.phase == Phase.RUNNING and check.dry_run:
-            verdict = _Verdict(Phase.CANCELLED, "was stopped before it had a verdict")
+            verdict = _STOPPED
         metrics.append(_with(metric, verdict))
     concluded = _summed_up(run, tuple(metrics))
     return None if concluded.phase == Phase.RUNNING else concluded
@@ -244,8 +247,7 @@ def _summed_up(run: Run, metrics: tuple[MetricResult, ...]) -> Run:
 
 
 def _ended(run: Run, metrics: tuple[MetricResult, ...], phase: Phase, message: str) -> Run:
-    stopped = _Verdict(Phase.CANCELLED, "was stopped before it had a verdict")
-    metrics = tuple(_with(m, stopped) if m.phase == Phase.RUNNING else m for m in metrics)
+    metrics = tuple(_with(m, _STOPPED) if m.phase == Phase.RUNNING else m for m in metrics)
     return run.model_copy(update={"metrics": metrics, "phase": phase, "message": message})
 
 

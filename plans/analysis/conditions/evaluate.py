@@ -222,7 +222,7 @@ def _apply(name: str, function: Callable[..., Any], arguments: list[Any]) -> Any
 
 
 def _item(owner: Any, key: Any) -> Any:
-    if is_missing(owner) or is_missing(key):
+    if is_empty(owner) or is_missing(key):
         return UNKNOWN
     if isinstance(owner, dict):
         return owner.get(expect(key, "string"))

@@ -1,10 +1,13 @@
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
+import yaml
 
 from plans.analysis.checks import check_block, check_template
-from plans.manifests.analysis import BackgroundAnalysis
+from plans.manifests.analysis import AnalysisTemplate, BackgroundAnalysis
 from plans.manifests.problems import dotted
 from tests.support.analysis import COMPARE, block, library, metric, template
 
@@ -92,3 +95,11 @@ def test_an_endless_metric_may_run_only_in_the_background():
 def test_the_parser_is_loaded_only_for_conditions():
     script = "import sys, plans.analysis.checks; sys.exit('lark' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+def test_the_manuals_templates_are_valid():
+    manual = (Path(__file__).parents[3] / "docs" / "analysis.md").read_text()
+    examples = re.findall(r"```yaml\n(apiVersion.*?)```", manual, re.S)
+    assert len(examples) == 2
+    for example in examples:
+        assert not list(check_template(AnalysisTemplate.model_validate(yaml.safe_load(example))))
