@@ -26,7 +26,8 @@ def all_notes(obj: Obj) -> list[Obj]:
 def write_note(obj: Obj, subject: Subject, note: Obj) -> None:
     """Replace the Rollout's note. One with only empty values is removed."""
     note = {key: value for key, value in note.items() if value}
-    text = orjson.dumps({"rollout": f"{subject.namespace}/{subject.name}", **note}).decode()
+    signed = {"rollout": f"{subject.namespace}/{subject.name}", **note}
+    text = orjson.dumps(signed, option=orjson.OPT_SORT_KEYS).decode()
     set_metadata(obj, "annotations", _PREFIX + owner_id(subject), text if note else None)
 
 

@@ -9,6 +9,7 @@ from pydantic.alias_generators import to_camel
 
 from plans.manifests.problems import FieldPath, Finding, did_you_mean, findings_from
 from plans.manifests.rollout import CanaryStrategy, Rollout, TrafficRouting
+from plans.normal import as_stored
 from plans.objects import Key, Kind, Obj
 from plans.routes import route_of
 from plans.traffic import Backend, HeaderRoute, MirrorRoute, Split
@@ -168,9 +169,10 @@ class _Folder:
     def get(self, key: Key) -> Obj | None:
         obj = self._objects.get(key)
         self.complete = obj is not None
-        if obj is not None:
-            self.read[key] = None
-        return obj
+        if obj is None:
+            return None
+        self.read[key] = None
+        return as_stored(obj)
 
     def all(self, kind: Kind, namespace: str) -> Iterable[Obj]:
         self.complete = False

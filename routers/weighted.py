@@ -8,6 +8,8 @@ from plans.workspace import Unroutable
 from routers.base import Subject
 from routers.notes import all_notes, read_note
 
+_CORE = (None, "", "core")
+
 
 @dataclass(frozen=True)
 class WeightedList:
@@ -21,7 +23,8 @@ class WeightedList:
     def service_of(self, entry: Obj) -> str | None:
         """The Service in the Rollout's namespace that an entry leads to, if it does."""
         namespace = entry.get("namespace") or self.key.namespace
-        is_service = (entry.get("kind") or "Service") == "Service" and not entry.get("group")
+        # Linkerd spells the core group out.
+        is_service = entry.get("kind", "Service") == "Service" and entry.get("group") in _CORE
         return entry.get("name") if is_service and namespace == self.subject.namespace else None
 
     def entry(self, service: str | None) -> Obj:

@@ -11,13 +11,13 @@ from plans.objects import Obj, clone, dig
 from plans.traffic import HeaderRoute, MirrorRoute, RequestMatch, Split
 from plans.workspace import Unroutable
 from routers.gateway.config import HTTP_ROUTE
-from routers.gateway.matches import matches_of, may_overlap, narrow, rank
+from routers.gateway.defaults import fill_rule
+from routers.gateway.matches import may_overlap, narrow, rank
 from routers.notes import owner_id
 from routers.weighted import WeightedList
 
 _OWNER = re.compile(r"weighbridge\.([0-9a-f]{10})\.")
 _MOST_RULES = 16
-_SERVICE_DEFAULTS = {"group": "", "kind": "Service"}
 
 
 def owner_of(rule: Obj) -> str:
@@ -56,12 +56,11 @@ class ManagedRules:
         return self.bases[0][1].key.kind == HTTP_ROUTE
 
     def _copies(self, rule: Obj, backends: WeightedList) -> list[Obj]:
-        base = clone(rule) | {"matches": matches_of(rule, http=self._http)}
-        base["backendRefs"] = [_SERVICE_DEFAULTS | {"weight": 1} | r for r in base["backendRefs"]]
+        base = clone(rule) | {"matches": rule.get("matches") or [{}]}
         # A mirror's copy may outrank a header route's, so the routes before it narrow it as well.
         sources, copies = [base], []
         for route in reversed(self.split.routes):
-            target = _SERVICE_DEFAULTS | backends.entry(self.split.backend(route.backend).service)
+            target = backends.entry(self.split.backend(route.backend).service)
             if isinstance(route, HeaderRoute):
                 wanted = (RequestMatch(headers=route.headers),)
                 for source in sources:
@@ -107,7 +106,7 @@ class ManagedRules:
             raise Unroutable(f"the path of {route.name} would change what a rule rewrites")
         ours = [base for base, _ in self.bases]
         for other in (each for each in self.rules if each not in ours and not owner_of(each)):
-            for theirs in matches_of(other, http=True):
+            for theirs in fill_rule(HTTP_ROUTE, clone(other))["matches"]:
                 if rank(match) < rank(theirs) < rank(new) and may_overlap(theirs, new):
                     path = theirs["path"]["value"]
                     raise Unroutable(f"{route.name} would take requests from its rule for {path}")

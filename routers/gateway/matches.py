@@ -4,22 +4,9 @@ from plans.objects import Obj, clone
 from plans.traffic import HeaderMatch, Matcher, RequestMatch
 from plans.workspace import Unroutable
 from routers.base import pattern_of
+from routers.gateway.defaults import EVERY_PATH
 
 _PATH_TYPES = {"exact": "Exact", "prefix": "PathPrefix", "regex": "RegularExpression"}
-_EVERY_PATH = {"type": "PathPrefix", "value": "/"}
-
-
-def matches_of(rule: Obj, *, http: bool) -> list[Obj]:
-    """Copies of a rule's matches, with the defaults that the API server gives them."""
-    matches = [clone(match) for match in rule.get("matches") or [{}]]
-    for match in matches:
-        if http:
-            match["path"] = _EVERY_PATH | match.get("path", {})
-        elif "method" in match:
-            match["method"].setdefault("type", "Exact")
-        for term in (*match.get("headers", ()), *match.get("queryParams", ())):
-            term.setdefault("type", "Exact")
-    return matches
 
 
 def narrow(match: Obj, wanted: RequestMatch) -> Obj | None:
@@ -61,7 +48,7 @@ def _common_path(one: Obj, other: Obj) -> Obj | None:
 
 
 def _contains(outer: Obj, inner: Obj) -> bool:
-    if outer in (inner, _EVERY_PATH):
+    if outer in (inner, EVERY_PATH):
         return True
     if outer["type"] != "PathPrefix" or inner["type"] == "RegularExpression":
         return False

@@ -5,6 +5,7 @@ from plans.traffic import HeaderRoute, MirrorRoute, Split
 from plans.workspace import Unroutable, Workspace
 from routers.base import Feature, Router, condition_fault
 from routers.gateway.config import GRPC_ROUTE, GatewayConfig
+from routers.gateway.defaults import fill_rule
 from routers.gateway.managed import ManagedRules, owner_of
 from routers.notes import all_notes, owner_id, read_note, set_metadata, write_note
 from routers.weighted import WeightedList, arms_of
@@ -117,7 +118,8 @@ class GatewayRouter(Router[GatewayConfig]):
         if not bases:
             raise Unroutable(f"{key} needs {self._a_rule}")
         self._remove_managed(key, route)
-        for _, backends in bases:
+        for rule, backends in bases:
+            fill_rule(key.kind, rule)
             backends.write(split)
             if len(backends.entries) > _MOST_BACKENDS:
                 raise Unroutable(f"a rule of {key} would have over {_MOST_BACKENDS} backends")

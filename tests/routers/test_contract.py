@@ -6,17 +6,14 @@ from dataclasses import replace
 import jsonpatch
 import pytest
 
+from plans.diff import applied
 from plans.objects import SERVICE, key_of
 from plans.workspace import FixedObjects, Unroutable, Workspace
 from routers.base import Feature
 from routers.registry import ROUTERS
-from tests.support.router_cases import ARM, all_cases, split_for
+from tests.support.router_cases import ARM, all_cases, split_for, supports, variants
 
 CASES = all_cases()
-
-
-def supports(case, feature):
-    return feature in ROUTERS.find(case.router).features and feature not in case.without
 
 
 def each_case(feature=None):
@@ -46,6 +43,9 @@ class Cluster:
         self.made = workspace.made
         return self.state
 
+    def sync(self):
+        self.users = {key: applied(obj, self.users[key]) for key, obj in self.git.items()}
+
     def write(self, weight, **more):
         workspace = self.workspace()
         self.router.write(split_for(self.router, weight, **more), workspace)
@@ -58,21 +58,6 @@ class Cluster:
 
     def read(self):
         return self.router.read(self.workspace())
-
-
-def variants(case):
-    """Arguments of `write` that between them use every feature."""
-    routes = {Feature.HEADER_ROUTES: case.header_route, Feature.MIRROR_ROUTES: case.mirror_route}
-    routes = [route for feature, route in routes.items() if supports(case, feature)]
-    found = [{"weight": 0}, {"weight": 30}, {"weight": 100}]
-    found += [{"weight": 20, "routes": [route]} for route in routes]
-    if len(routes) > 1:
-        found.append({"weight": 20, "routes": routes})
-    if supports(case, Feature.ANY_TOTAL):
-        found.append({"weight": 5, "total": 500})
-    if supports(case, Feature.EXTRA_BACKENDS):
-        found.append({"weight": 10, "arm": 15, "routes": routes})
-    return found
 
 
 def test_every_router_has_a_case():
@@ -101,16 +86,10 @@ def test_the_result_does_not_depend_on_the_split_before(case):
 def test_rebuilds_its_work_after_git_is_laid_over_it(case):
     for wanted in variants(case):
         cluster = Cluster(case)
+        cluster.sync()
         expected = cluster.write(**wanted)
-        cluster.users = {key: merged(cluster.users[key], obj) for key, obj in cluster.git.items()}
+        cluster.sync()
         assert cluster.write(**wanted) == expected, wanted
-
-
-def merged(live, git):
-    """Maps are merged, and Git's lists replace the live ones."""
-    if not (isinstance(live, dict) and isinstance(git, dict)):
-        return git
-    return live | {key: merged(live.get(key), value) for key, value in git.items()}
 
 
 @each_case()

@@ -15,7 +15,7 @@ from plans.traffic import (
     RequestMatch,
     Split,
 )
-from routers.base import Subject
+from routers.base import Feature, Subject
 from routers.registry import ROUTERS
 
 NAMESPACE = "shop"
@@ -86,6 +86,25 @@ def split_for(router, weight, *, total=100, arm=None, routes=()):
         backends.append(Backend(name="arm", service=ARM, revision="v3", weight=arm, extra=True))
     routes = tuple(route.model_copy(update={"backend": second}) for route in routes)
     return Split(backends=tuple(backends), total=total, routes=routes)
+
+
+def supports(case, feature):
+    return feature in ROUTERS.find(case.router).features and feature not in case.without
+
+
+def variants(case):
+    """Arguments of `write` that between them use every feature."""
+    routes = {Feature.HEADER_ROUTES: case.header_route, Feature.MIRROR_ROUTES: case.mirror_route}
+    routes = [route for feature, route in routes.items() if supports(case, feature)]
+    found = [{"weight": 0}, {"weight": 30}, {"weight": 100}]
+    found += [{"weight": 20, "routes": [route]} for route in routes]
+    if len(routes) > 1:
+        found.append({"weight": 20, "routes": routes})
+    if supports(case, Feature.ANY_TOTAL):
+        found.append({"weight": 5, "total": 500})
+    if supports(case, Feature.EXTRA_BACKENDS):
+        found.append({"weight": 10, "arm": 15, "routes": routes})
+    return found
 
 
 def load(text, namespace=NAMESPACE):

@@ -33,7 +33,8 @@ spec:
 
 
 def case(name, config, objects, **more):
-    owns = (r"/spec/rules/0/backendRefs/[01]/weight", r"/metadata/(labels|annotations)(/.*)?")
+    defaults = r"/spec/rules/0/(matches|backendRefs/[01]/(group|kind))"
+    owns = (r"/spec/rules/0/backendRefs/[01]/weight", r"/metadata/(labels|annotations).*", defaults)
     return Case(f"gateway-{name}", "argoproj-labs/gatewayAPI", config, objects, owns, **more)
 
 
