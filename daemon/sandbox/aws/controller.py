@@ -94,7 +94,7 @@ class AlbController:
             for balancer in self._balancers.values():
                 for listener in (each for each in balancer.listeners.values() if each.port == port):
                     for rule in listener.rules.values():
-                        groups = dig(rule.actions[0].data, "ForwardConfig", "TargetGroups") or ()
+                        groups = dig(rule.actions[0].data, "ForwardConfig", "TargetGroups") or []
                         if len(groups) > 1 and groups[0]["TargetGroupArn"] in services:
                             return {services[g["TargetGroupArn"]]: g["Weight"] for g in groups}
         return {}
@@ -168,7 +168,8 @@ class AlbController:
         return self._balancers[stack]
 
     def _group(self, ingress: Obj, service: str, port: object) -> str:
-        key = _Group(*key_of(ingress)[1:], service, str(port))
+        metadata = ingress["metadata"]
+        key = _Group(metadata["namespace"], metadata["name"], service, str(port))
         if key not in self._groups:
             elbv2, type = self.aws.elbv2, rules.setting(ingress, "target-type", "ip")
             group = self._groups[key] = elbv2.create_target_group(
