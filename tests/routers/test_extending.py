@@ -11,7 +11,8 @@ from routers import registry
 from routers.catalog import UnknownType
 from routers.witnesses.registry import WITNESSES
 from tests.routers.test_registry import findings, rollout
-from tests.support.proxies import AdminApi, question, verdict, witness, written
+from tests.support.proxies import AdminApi, verdict, witness, written
+from tests.support.questions import question
 from tests.support.router_cases import load, split_for
 
 PAGE = (Path(__file__).parents[2] / "docs" / "extending.md").read_text()
@@ -51,9 +52,11 @@ def test_the_example_writes_a_split_and_confirms_it():
     with AdminApi({}) as proxy:
         acme = witness(type="acme", url=proxy.url)
         assert acme.applies(router)
-        assert verdict(acme.confirm, question(router, split, objects)).endswith("holds None")
+        assert verdict(acme.confirm, question(router, split, objects=objects)).endswith(
+            "holds None"
+        )
         proxy.reply = {"shop/web": split.weights}
-        assert verdict(acme.confirm, question(router, split, objects)) == "confirmed"
+        assert verdict(acme.confirm, question(router, split, objects=objects)) == "confirmed"
 
 
 @pytest.mark.parametrize(("name", "cause"), [("absent", "cannot be loaded"), ("odd", "is not a")])

@@ -3,13 +3,12 @@
 import json
 import socket
 import threading
-from datetime import UTC, datetime
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from plans.objects import key_of
 from plans.traffic import Endpoints
 from plans.workspace import FixedObjects, Workspace
-from routers.witnesses.base import NotConfirmed, Question
+from routers.witnesses.base import NotConfirmed
 from routers.witnesses.registry import build
 
 
@@ -79,13 +78,8 @@ def endpoints(*addresses, cluster_ips=()):
     )
 
 
-def question(router, split, objects, by_backend=None):
-    view = Workspace(FixedObjects(objects))
-    return Question(router, split, (), datetime.now(UTC), by_backend or {}, view)
-
-
 def verdict(ask, *arguments):
-    """ "confirmed", or why not."""
+    """The word confirmed, or the reason why not."""
     try:
         ask(*arguments)
     except NotConfirmed as error:

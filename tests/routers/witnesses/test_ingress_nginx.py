@@ -4,7 +4,8 @@ import pytest
 
 from routers.witnesses import ingress_nginx
 from tests.routers.cases.nginx import CASES
-from tests.support.proxies import AdminApi, PodClients, endpoints, question, verdict, witness
+from tests.support.proxies import AdminApi, PodClients, endpoints, verdict, witness
+from tests.support.questions import question
 from tests.support.router_cases import HEADER_ROUTE, service, split_for
 from tests.support.waiting import eventually
 
@@ -44,7 +45,9 @@ def nginx(pods):
 
 def ask(nginx, weight=30, **more):
     split = split_for(ROUTER, weight, **more)
-    return verdict(nginx.confirm, question(ROUTER, split, CASES[0].load(), ENDPOINTS))
+    return verdict(
+        nginx.confirm, question(ROUTER, split, objects=CASES[0].load(), endpoints=ENDPOINTS)
+    )
 
 
 def test_confirms_by_port_forward_to_every_pod(nginx):

@@ -3,7 +3,8 @@ import pytest
 from routers.catalog import UnknownType
 from routers.witnesses.registry import build, settings_model
 from tests.routers.cases import gateway, nginx
-from tests.support.proxies import question, verdict, witness, written
+from tests.support.proxies import verdict, witness, written
+from tests.support.questions import question
 from tests.support.router_cases import split_for
 
 ROUTER = gateway.CASES[0].build()
@@ -26,7 +27,7 @@ def ask(*parents, weight=30):
     route["metadata"]["generation"] = 2
     route["spec"]["parentRefs"].append({"name": "inner"})
     route["status"] = {"parents": list(parents)}
-    asked = question(ROUTER, split_for(ROUTER, weight), [route])
+    asked = question(ROUTER, split_for(ROUTER, weight), objects=[route])
     return verdict(witness(type="status").confirm, asked)
 
 

@@ -3,7 +3,8 @@
 import pytest
 
 from tests.routers.cases import gateway, nginx
-from tests.support.proxies import AdminApi, PodClients, endpoints, question, verdict, witness
+from tests.support.proxies import AdminApi, PodClients, endpoints, verdict, witness
+from tests.support.questions import question
 from tests.support.router_cases import service, split_for
 
 CASE = gateway.CASES[1]
@@ -51,7 +52,7 @@ def rawdata(*listeners):
 )
 def test_every_listener_must_hold_the_whole_split(reply, ending):
     router = CASE.build()
-    asked = question(router, split_for(router, 30), CASE.load(), ENDPOINTS)
+    asked = question(router, split_for(router, 30), objects=CASE.load(), endpoints=ENDPOINTS)
     with AdminApi(reply) as api:
         assert verdict(witness(type="traefik", url=api.url).confirm, asked).endswith(ending)
 

@@ -11,7 +11,8 @@ from routers.base import Subject
 from routers.registry import ROUTERS
 from tests.support import routes, workloads
 from tests.support.live_routing import LiveRouting
-from tests.support.proxies import endpoints, question, verdict, witness
+from tests.support.proxies import endpoints, verdict, witness
+from tests.support.questions import question
 from tests.support.router_cases import MIRROR_ROUTE
 from tests.support.waiting import consistently, eventually
 
@@ -91,7 +92,10 @@ class App:
 
     def verdict(self, wanted, by=None, **other_endpoints):
         asked = question(
-            self.router, wanted, self.routing.refresh(), self.endpoints | other_endpoints
+            self.router,
+            wanted,
+            objects=self.routing.refresh(),
+            endpoints=self.endpoints | other_endpoints,
         )
         return verdict((by or self.witness).confirm, asked)
 
@@ -187,7 +191,7 @@ def test_a_mirror_is_refused_and_if_written_is_not_confirmed(app, traefik):
 
     app.routing.live = dict(zip(app.routing.git, without_status(), strict=True))
     app.routing.write(mirrored)
-    asked = question(app.router, mirrored, without_status(), app.endpoints)
+    asked = question(app.router, mirrored, objects=without_status(), endpoints=app.endpoints)
     eventually(lambda: "answers 500" in verdict(app.witness.confirm, asked))
     assert urllib3.request("GET", traefik.url, headers={"Host": app.host}).status == 500
 
