@@ -11,3 +11,16 @@ MANAGED = "weighbridge.dev/managed"
 SOURCE = "weighbridge.dev/source"
 ROLLOUT = "weighbridge.dev/rollout"
 FIELDS = "weighbridge.dev/fields"
+
+# Annotations of a ReplicaSet, from which lost state is rebuilt.
+TEMPLATE = "weighbridge.dev/template"
+NUMBER = "weighbridge.dev/number"
+COMMIT = "weighbridge.dev/commit"
+PROMOTION = "weighbridge.dev/promotion"
+ABORTED = "weighbridge.dev/aborted"
+UNDONE_TO = "weighbridge.dev/undone-to"
+ROLE_METADATA = "weighbridge.dev/role-metadata"
+
+# What Argo Rollouts leaves on a ReplicaSet.
+ARGO_NUMBER = "rollout.argoproj.io/revision"
+ARGO_ROLE_METADATA = "rollout.argoproj.io/ephemeral-metadata"

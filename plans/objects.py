@@ -79,8 +79,8 @@ def selects(selector: Obj, labels: Mapping[str, str]) -> bool:
     def holds(term: Obj) -> bool:
         operator = term["operator"]
         if operator in ("Exists", "DoesNotExist"):
-            return (term["key"] in labels) == (operator == "Exists")
-        return (labels.get(term["key"]) in (term.get("values") or ())) == (operator == "In")
+            return bool((term["key"] in labels) == (operator == "Exists"))
+        return bool((labels.get(term["key"]) in (term.get("values") or ())) == (operator == "In"))
 
     return has_labels(labels, selector.get("matchLabels") or {}) and all(
         map(holds, selector.get("matchExpressions") or ())

@@ -84,6 +84,9 @@ class Split(Model):
     def weight_of(self, revision: str) -> int:
         return sum(backend.weight for backend in self.backends if backend.revision == revision)
 
+    def names(self, revision: str | None) -> bool:
+        return any(each.revision == revision for each in self.backends + self.pins)
+
     def __str__(self) -> str:
         return ", ".join(f"{name} {weight}" for name, weight in self.weights.items())
 

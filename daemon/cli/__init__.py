@@ -2,6 +2,7 @@
 
 import typer
 
+from daemon.cli.run import run
 from daemon.cli.validate import validate
 
 app = typer.Typer(
@@ -10,6 +11,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
+app.command()(run)
 app.command()(validate)
 
 

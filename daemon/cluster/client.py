@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, urlsplit
 
 import orjson
 import urllib3
@@ -17,7 +17,7 @@ from plans.objects import Key, Kind, Obj, key_of
 FIELD_MANAGER = "weighbridge"
 _TIMEOUT = (3.0, 10.0)
 _PAGE_SIZE = 500
-_REDISCOVER_SECONDS = 2.0
+_REDISCOVER_SECONDS = 10.0
 _POOL_SIZE = 128
 
 
@@ -46,6 +46,9 @@ class Client:
     def __init__(self, configuration: Configuration, namespace: str = "default") -> None:
         configuration.connection_pool_maxsize = _POOL_SIZE
         configuration.retries = False
+        if urlsplit(configuration.host).hostname in ("127.0.0.1", "::1", "localhost"):
+            # As in kubectl, HTTPS_PROXY does not apply to this machine.
+            configuration.proxy = None
         self.api = ApiClient(configuration)
         # The context's namespace or, in a pod, its own.
         self.namespace = namespace
@@ -77,10 +80,12 @@ class Client:
             raise _unreachable(error) from error
         return reply
 
-    def find(self, kind: Kind) -> Resource | None:
+    def find(self, kind: Kind, *, fresh: bool = False) -> Resource | None:
         """Where the cluster serves a kind, in its preferred version; None if it does not."""
         if kind not in self._resources:
             with self._discovering:
+                if fresh:
+                    self._discovered_at.pop(kind.group, None)
                 self._discover(kind.group)
         return self._resources.get(kind)
 

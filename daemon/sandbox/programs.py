@@ -21,6 +21,7 @@ _PACKAGES = {
     "kustomize": ("kustomize=5.8.1",),
     "helm": ("kubernetes-helm=4.2.0",),
     "gitea": ("gitea=1.25.5",),
+    "ssh": ("openssh=10.5p1",),
 }
 
 

@@ -77,9 +77,13 @@ class SetMirrorRoute(Model):
     percentage: Percent = 100
 
 
-class Step(Model):
-    """Exactly one field is set."""
+_EXCLUSIVE_STEPS = (
+    ("set_weight", "pause", "analysis", "experiment"),
+    ("set_header_route", "set_mirror_route"),
+)
 
+
+class Step(Model):
     set_weight: Count | None = None
     pause: Pause | None = None
     set_canary_scale: SetCanaryScale | None = None
@@ -97,7 +101,12 @@ class Step(Model):
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
-        exactly_one(self, *type(self).model_fields, advice="; start each with its own dash")
+        # As in Argo Rollouts, a scale and one route may ride along with another kind.
+        for group in _EXCLUSIVE_STEPS:
+            if any(getattr(self, name) is not None for name in group):
+                exactly_one(self, *group, advice="; start each with its own dash")
+        if not self.to_obj():
+            exactly_one(self, *type(self).model_fields)
         return self
 
 

@@ -24,8 +24,6 @@ REFUSED = {
     # kubectl keeps the last of two keys; we refuse to guess.
     "examples/kong/rollout.yml": "duplicate key",
     # A step does one thing.
-    "examples/apisix/rollout.yaml": "cannot be given together",
-    "apisix/rollout-apisix-canary-set-header.yaml": "cannot be given together",
 }
 CAUSES = {
     "schema": ["metadata.name"],

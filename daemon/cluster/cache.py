@@ -1,0 +1,168 @@
+"""A view of the cluster that is fed by watches, and that tells readers when to read again."""
+
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Callable, Collection, Hashable, Iterable
+
+import structlog
+
+from daemon.cluster.client import ApiError, Client
+from daemon.cluster.indexes import SELECTORS, Term
+from daemon.cluster.informer import Informer
+from plans.objects import Key, Kind, Obj, key_of
+
+# Lists that nobody asked for may use this share of a core.
+_RELIST_BUDGET = 0.003
+_FREE_RELIST_SECONDS = 0.05
+
+log = structlog.get_logger()
+
+
+class Cache:
+    """A kind is watched from when it is first read: everywhere, or in each namespace read."""
+
+    def __init__(self, client: Client, per_namespace: bool, wake: Callable[[Key], None]) -> None:
+        self._client = client
+        self._per_namespace = per_namespace
+        self.wake = wake
+        self._informers: dict[tuple[Kind, str], Informer] = {}
+        self._starting: dict[Kind, threading.Lock] = defaultdict(threading.Lock)
+        self._lock = threading.Lock()
+        self._readers: dict[Hashable, set[Key]] = {}
+        self._reads: dict[Key, set[Hashable]] = {}
+        self._next_relist = 0.0
+
+    def view(self, reader: Key | None = None) -> "View":
+        """With a reader, a change to anything read through the view wakes that reader."""
+        return View(self, reader)
+
+    def informer(self, kind: Kind, namespace: str) -> Informer | None:
+        """None if the cluster does not serve the kind."""
+        scope = kind, namespace if self._per_namespace else ""
+        if scope not in self._informers and self._client.find(kind):
+            with self._starting[kind]:
+                if scope not in self._informers:
+                    informer = Informer(self._client, *scope, self._changed)
+                    informer.refresh()
+                    self._informers[scope] = informer
+        return self._informers.get(scope)
+
+    def watches(self, kind: Kind, namespace: str) -> bool:
+        return (kind, namespace if self._per_namespace else "") in self._informers
+
+    def api_version(self, kind: Kind) -> str | None:
+        resource = self._client.find(kind)
+        return resource.api_version if resource else None
+
+    def fetch(self, key: Key, api_version: str | None = None) -> Obj | None:
+        """Past the cache."""
+        obj = self._client.get(key, api_version)
+        if obj:
+            obj["metadata"].pop("managedFields", None)
+        return obj
+
+    def note(self, obj: Obj) -> None:
+        key = key_of(obj)
+        label = SELECTORS.get(key.kind)
+        belongs = label is None or label in obj["metadata"].get("labels", ())
+        if belongs and self.watches(*key[:2]) and obj["apiVersion"] == self.api_version(key.kind):
+            self._informers[key.kind, key.namespace if self._per_namespace else ""].note(obj)
+
+    def forget(self, obj: Obj) -> None:
+        key = key_of(obj)
+        if self.watches(*key[:2]) and (informer := self.informer(*key[:2])):
+            informer.forget(key, int(obj["metadata"]["resourceVersion"]))
+
+    def relist(self, *, always: bool) -> None:
+        """Catch up with whatever the watches have missed. A large cache does so less often."""
+        if not always and time.monotonic() < self._next_relist:
+            return
+        began = time.thread_time()
+        for (kind, _), informer in list(self._informers.items()):
+            try:
+                informer.refresh()
+            except ApiError as error:
+                log.warning("cannot list", kind=kind.name, error=str(error))
+                if always or not error.status:
+                    raise
+        cost = max(0.0, time.thread_time() - began - _FREE_RELIST_SECONDS)
+        self._next_relist = time.monotonic() + cost / _RELIST_BUDGET
+
+    def keep_only(self, namespaces: Collection[str]) -> None:
+        for scope in [scope for scope in self._informers if scope[1] not in ("", *namespaces)]:
+            self._informers.pop(scope).stop()
+
+    def subscribe(self, reader: Key, interest: Hashable) -> None:
+        with self._lock:
+            self._readers.setdefault(interest, set()).add(reader)
+            self._reads.setdefault(reader, set()).add(interest)
+
+    def unsubscribe(self, reader: Key, kept: Collection[Hashable] = ()) -> None:
+        with self._lock:
+            reads = self._reads.get(reader, set())
+            for interest in reads.difference(kept):
+                reads.discard(interest)
+                self._readers[interest].discard(reader)
+                if not self._readers[interest]:
+                    del self._readers[interest]
+            if not reads:
+                self._reads.pop(reader, None)
+
+    def _changed(self, key: Key, terms: Iterable[Term]) -> None:
+        interests = (key, key[:2], *((key.kind, term) for term in terms))
+        with self._lock:
+            readers = {reader for each in interests for reader in self._readers.get(each, ())}
+        for reader in readers:
+            self.wake(reader)
+
+
+class View:
+    """It subscribes before it reads, so that no change falls between the two."""
+
+    def __init__(self, cache: Cache, reader: Key | None) -> None:
+        self._cache = cache
+        self._reader = reader
+        self._interests: set[Hashable] = set()
+
+    def get(self, key: Key) -> Obj | None:
+        informer = self._informer(key.kind, key.namespace, key)
+        return informer.get(key) if informer else None
+
+    def fetch(self, key: Key, api_version: str | None = None) -> Obj | None:
+        """Also finds what the cache leaves out or holds in another API version."""
+        cached = self.get(key)
+        if cached is None and key.kind not in SELECTORS:
+            return None
+        if cached and api_version in (None, cached["apiVersion"]):
+            return cached
+        return self._cache.fetch(key, api_version)
+
+    def all(self, kind: Kind, namespace: str) -> list[Obj]:
+        informer = self._informer(kind, namespace, (kind, namespace))
+        return informer.all(namespace) if informer else []
+
+    def indexed(self, kind: Kind, term: Term) -> list[Obj]:
+        informer = self._informer(kind, term[0], (kind, term))
+        return informer.indexed(term) if informer else []
+
+    def api_version(self, kind: Kind) -> str | None:
+        return self._cache.api_version(kind)
+
+    def watches(self, kind: Kind, namespace: str) -> bool:
+        return self._cache.watches(kind, namespace)
+
+    def wake(self) -> None:
+        if self._reader:
+            self._cache.wake(self._reader)
+
+    def close(self) -> None:
+        """End the reader's subscriptions to what it has not read this time."""
+        if self._reader:
+            self._cache.unsubscribe(self._reader, self._interests)
+
+    def _informer(self, kind: Kind, namespace: str, interest: Hashable) -> Informer | None:
+        if self._reader and interest not in self._interests:
+            self._interests.add(interest)
+            self._cache.subscribe(self._reader, interest)
+        return self._cache.informer(kind, namespace)

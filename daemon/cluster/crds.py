@@ -1,0 +1,123 @@
+"""The two CustomResourceDefinitions that hold all state."""
+
+import time
+
+import structlog
+
+from daemon.cluster.client import ApiError, Client
+from plans import diff
+from plans.objects import ROLLOUT_STATE, SOURCE_STATE, Kind, Obj, key_of
+
+API_VERSION = "weighbridge.dev/v1alpha1"
+_SERVED_WITHIN = 20.0
+
+log = structlog.get_logger()
+
+
+def _object(**properties: Obj) -> Obj:
+    return {"type": "object", "properties": properties}
+
+
+_STRING, _BOOLEAN = {"type": "string"}, {"type": "boolean"}
+_COUNT = {"type": "integer", "minimum": 0, "maximum": 2**31 - 1}
+_VERBS = ["promote", "abort", "retry", "pause", "resume", "restart", "undo"]
+_COMMAND = _object(
+    id=_COUNT,
+    verb={**_STRING, "enum": _VERBS},
+    revision=_STRING,
+    by={**_STRING, "maxLength": 256},
+    stage=_COUNT,
+    full=_BOOLEAN,
+    force=_BOOLEAN,
+    to=_STRING,
+) | {"required": ["id", "verb", "revision"]}
+
+
+def _definition(kind: Kind, short: str, spec: Obj, columns: dict[str, str], **more: Obj) -> Obj:
+    plural = f"{kind.name.lower()}s"
+    status = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
+    printed = [
+        {"name": name, "jsonPath": path, "type": type}
+        for name, (path, _, type) in ((name, text.partition(" ")) for name, text in columns.items())
+    ]
+    version = {
+        "name": "v1alpha1",
+        "served": True,
+        "storage": True,
+        "schema": {"openAPIV3Schema": _object(spec=spec, status=status)},
+        "subresources": {"status": {}, **more},
+        "additionalPrinterColumns": printed,
+    }
+    return {
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": f"{plural}.{kind.group}"},
+        "spec": {
+            "group": kind.group,
+            "scope": "Namespaced",
+            "names": {
+                "kind": kind.name,
+                "plural": plural,
+                "shortNames": [short],
+                "categories": ["weighbridge"],
+            },
+            "versions": [version],
+        },
+    }
+
+
+DEFINITIONS = (
+    _definition(
+        ROLLOUT_STATE,
+        "wbr",
+        _object(replicas=_COUNT, commands={"type": "array", "items": _COMMAND, "maxItems": 32}),
+        {
+            "Phase": ".status.phase string",
+            "Step": ".status.currentStepIndex integer",
+            "Wanted": ".status.wantedWeight integer",
+            "Confirmed": ".status.confirmedWeight integer",
+            "Proof": ".status.proof string",
+            "Replicas": ".spec.replicas integer",
+            "Age": ".metadata.creationTimestamp date",
+            "Message": ".status.message string",
+        },
+        scale={
+            "specReplicasPath": ".spec.replicas",
+            "statusReplicasPath": ".status.replicas",
+            "labelSelectorPath": ".status.selector",
+        },
+    ),
+    _definition(
+        SOURCE_STATE,
+        "wbs",
+        _object(syncRequest=_STRING, suspend=_BOOLEAN, pruneApproved=_STRING),
+        {
+            "Phase": ".status.phase string",
+            "Commit": ".status.commit string",
+            "Rollouts": ".status.rollouts integer",
+            "Age": ".metadata.creationTimestamp date",
+            "Message": ".status.message string",
+        },
+    ),
+)
+
+
+def install(client: Client) -> None:
+    """Create or update them if that is permitted. Either way, return once they are served."""
+    for definition in DEFINITIONS:
+        key = key_of(definition)
+        try:
+            live = client.get(key)
+            if live is None:
+                client.create(definition)
+                log.info("installed", object=str(key))
+            elif not diff.holds(live, definition):
+                client.patch(key, {"spec": definition["spec"]})
+        except ApiError as error:
+            if error.status not in (403, 409):
+                raise
+    deadline = time.monotonic() + _SERVED_WITHIN
+    while not (client.find(ROLLOUT_STATE, fresh=True) and client.find(SOURCE_STATE, fresh=True)):
+        if time.monotonic() > deadline:
+            raise ApiError(404, "the CRDs are missing; apply the output of `weighbridge install`")
+        time.sleep(0.05)

@@ -1,0 +1,110 @@
+"""What the cache keeps of each kind, and the terms by which it can be looked up."""
+
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+from plans import labels
+from plans.objects import (
+    CONFIG_MAP,
+    ENDPOINT_SLICE,
+    POD,
+    REPLICA_SET,
+    ROLLOUT_STATE,
+    SECRET,
+    SERVICE,
+    Key,
+    Kind,
+    Obj,
+    dig,
+    labels_of,
+)
+from plans.pods.owning import controller_of
+
+HPA = Kind("autoscaling", "HorizontalPodAutoscaler")
+SCALED_OBJECT = Kind("keda.sh", "ScaledObject")
+AUTOSCALERS = (HPA, SCALED_OBJECT)
+
+# Kinds of which a cluster has many that are no business of ours.
+SELECTORS = {
+    POD: labels.REVISION,
+    REPLICA_SET: labels.REVISION,
+    CONFIG_MAP: labels.MANAGED,
+    SECRET: labels.MANAGED,
+}
+
+# A namespace, and what is said of the object.
+Term = tuple[str, str]
+
+
+def owned_by(namespace: str, kind: str, name: str) -> Term:
+    return namespace, f"owner {kind} {name}"
+
+
+def left_by(rollout: Key) -> Term:
+    """ReplicaSets that are named for a Rollout but are not ours."""
+    return rollout.namespace, f"named {rollout.name}"
+
+
+def slices_of(service: Key) -> Term:
+    return service.namespace, f"service {service.name}"
+
+
+def selecting(namespace: str, label: str, value: str) -> Term:
+    """A Service is found by the first label of its selector."""
+    return namespace, f"selects {label}={value}"
+
+
+def scaling(namespace: str, name: str) -> Term:
+    return namespace, f"scales {name}"
+
+
+def editing(key: Key) -> Term:
+    return key.namespace, f"edits {key.kind.name}.{key.kind.group} {key.name}"
+
+
+def terms_of(key: Key, obj: Obj) -> Iterator[Term]:
+    namespace, kind = key.namespace, key.kind
+    if kind in SELECTORS:
+        owner = controller_of(obj)
+        if owner:
+            yield owned_by(namespace, owner["kind"], owner["name"])
+        if kind == REPLICA_SET and not (owner and owner["kind"] == CONFIG_MAP.name):
+            yield left_by(key._replace(name=key.name.rpartition("-")[0]))
+    elif kind == ENDPOINT_SLICE:
+        yield slices_of(
+            SERVICE.key(namespace, labels_of(obj).get("kubernetes.io/service-name", ""))
+        )
+    elif kind == SERVICE:
+        selector = dig(obj, "spec", "selector")
+        if selector and labels.REVISION not in selector:
+            yield selecting(namespace, *min(selector.items()))
+    elif kind in AUTOSCALERS:
+        yield scaling(namespace, dig(obj, "spec", "scaleTargetRef", "name", default=""))
+    elif kind == ROLLOUT_STATE:
+        for each in dig(obj, "status", "edited", default=()):
+            yield editing(Kind(each["group"], each["kind"]).key(each["namespace"], each["name"]))
+
+
+def slimmed(kind: Kind, obj: Obj) -> Obj:
+    """Without the parts that nothing reads, which are most of a pod."""
+    obj["metadata"].pop("managedFields", None)
+    if kind == POD:
+        status = obj.pop("status", {})
+        obj.pop("spec", None)
+        obj["status"] = _only(status, "phase", "podIP", "podIPs")
+        obj["status"]["conditions"] = [
+            _only(each, "type", "status", "lastTransitionTime")
+            for each in status.get("conditions", ())
+            if each["type"] == "Ready"
+        ]
+    elif kind == ENDPOINT_SLICE:
+        metadata = obj["metadata"]
+        obj["metadata"] = _only(metadata, "name", "namespace", "resourceVersion", "labels")
+    for field in ("apiVersion", "kind"):
+        obj[field] = sys.intern(obj[field])
+    return obj
+
+
+def _only(value: Obj, *keys: str) -> dict[str, Any]:
+    return {key: value[key] for key in keys if key in value}

@@ -1,0 +1,160 @@
+"""The objects of one kind, kept current by a list and then a watch."""
+
+import random
+import threading
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+
+import structlog
+
+from daemon.cluster.client import ApiError, Client
+from daemon.cluster.indexes import SELECTORS, Term, slimmed, terms_of
+from plans.objects import Key, Kind, Obj
+
+Listener = Callable[[Key, Iterable[Term]], None]
+
+_WATCH_SECONDS = (240, 300)
+_LONGEST_BACKOFF = 5.0
+
+log = structlog.get_logger()
+
+
+class Informer:
+    """The listener is told of every change, with the terms that the object had and has."""
+
+    def __init__(self, client: Client, kind: Kind, namespace: str, listener: Listener) -> None:
+        self._client = client
+        self._kind = kind
+        self._namespace = namespace
+        self._listener = listener
+        self._lock = threading.Lock()
+        self._objects: dict[Key, Obj] = {}
+        self._index: dict[Term, set[Key]] = defaultdict(set)
+        # Everything up to this resourceVersion is known.
+        self._version = 0
+        self._watcher: threading.Thread | None = None
+        self._stopped = False
+
+    def get(self, key: Key) -> Obj | None:
+        return self._objects.get(key)
+
+    def all(self, namespace: str) -> list[Obj]:
+        with self._lock:
+            return [obj for key, obj in self._objects.items() if namespace in ("", key.namespace)]
+
+    def indexed(self, term: Term) -> list[Obj]:
+        with self._lock:
+            return [self._objects[key] for key in sorted(self._index.get(term, ()))]
+
+    def refresh(self) -> None:
+        """List afresh. If that finds news, the watch may have stalled, so another takes over."""
+        if (self._list() or self._watcher is None) and not self._stopped:
+            name = f"watch {self._kind.name}"
+            self._watcher = threading.Thread(target=self._watch, name=name, daemon=True)
+            self._watcher.start()
+
+    def stop(self) -> None:
+        self._stopped = True
+
+    def note(self, obj: Obj) -> None:
+        """Take in the reply to a write, so that the next pass need not wait for the watch."""
+        if _version(obj) > self._version:
+            self._put(obj)
+
+    def forget(self, key: Key, up_to: int) -> bool:
+        with self._lock:
+            old = self._objects.get(key)
+            if old is None or _version(old) > up_to:
+                return False
+            del self._objects[key]
+            terms = self._reindex(key, old, None)
+        self._listener(key, terms)
+        return True
+
+    def _put(self, obj: Obj) -> bool:
+        key = self._key(obj)
+        with self._lock:
+            old = self._objects.get(key)
+            if old is not None and _version(old) >= _version(obj):
+                return False
+            self._objects[key] = obj = slimmed(self._kind, obj)
+            terms = self._reindex(key, old, obj)
+        self._listener(key, terms)
+        return True
+
+    def _reindex(self, key: Key, old: Obj | None, new: Obj | None) -> set[Term]:
+        had, has = (set(terms_of(key, obj)) if obj else set() for obj in (old, new))
+        for term in had - has:
+            self._index[term].discard(key)
+            if not self._index[term]:
+                del self._index[term]
+        for term in has - had:
+            self._index[term].add(key)
+        return had | has
+
+    def _list(self) -> bool:
+        """Whether anything differed from what was known."""
+        listed: set[Key] = set()
+        version, news = 0, False
+        try:
+            for page in self._client.pages(self._kind, self._namespace, self._selector):
+                version = _version(page)
+                listed.update(map(self._key, page["items"]))
+                # The watch may have gone past this list, and seen some of it deleted.
+                fresh = page["items"] if version > self._version else ()
+                news |= any([self._put(item) for item in fresh])  # noqa: C419
+        except ApiError as error:
+            if error.status != 404:
+                raise
+            version = 0  # its CRD has been deleted, and its objects with it
+        with self._lock:
+            gone = self._objects.keys() - listed
+        news |= any([self.forget(key, version or self._newest()) for key in gone])  # noqa: C419
+        self._version = max(self._version, version)
+        return news
+
+    def _watch(self) -> None:
+        backoff = 0.0
+        while self._is_current():
+            try:
+                if backoff:
+                    time.sleep(backoff)
+                    self._list()
+                self._follow()
+                backoff = 0.0
+            except ApiError as error:
+                log.debug("watch ended", kind=self._kind.name, error=str(error))
+                backoff = min(_LONGEST_BACKOFF, backoff * 2 or 0.1)
+
+    def _follow(self) -> None:
+        seconds = random.randint(*_WATCH_SECONDS)
+        for event in self._client.watch(
+            self._kind, self._namespace, self._selector, str(self._version), seconds
+        ):
+            if not self._is_current():
+                return
+            obj, version = event["object"], _version(event["object"])
+            if version > self._version:
+                if event["type"] == "DELETED":
+                    self.forget(self._key(obj), version)
+                elif event["type"] != "BOOKMARK":
+                    self._put(obj)
+                self._version = max(self._version, version)
+
+    def _is_current(self) -> bool:
+        return self._watcher is threading.current_thread() and not self._stopped
+
+    def _newest(self) -> int:
+        return max(map(_version, self.all("")), default=0)
+
+    def _key(self, obj: Obj) -> Key:
+        return Key(self._kind, obj["metadata"].get("namespace", ""), obj["metadata"]["name"])
+
+    @property
+    def _selector(self) -> str:
+        return SELECTORS.get(self._kind, "")
+
+
+def _version(obj: Obj) -> int:
+    return int(obj["metadata"]["resourceVersion"])

@@ -1,0 +1,180 @@
+"""Sharing sources between replicas: one Lease for each source, and one for each replica.
+
+Only this process's own monotonic clock is trusted. A holder stops writing two thirds of the way
+through its Lease, and another replica waits until it has seen no renewal for the whole of it.
+"""
+
+import secrets
+import socket
+import threading
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from datetime import UTC, datetime
+from math import ceil
+
+import structlog
+
+from daemon.cluster.client import ApiError, Client
+from plans.objects import Kind, Obj, dig, key_of
+from plans.pods.revisions import digest
+
+LEASE = Kind("coordination.k8s.io", "Lease")
+_LABEL = "weighbridge.dev/lease"
+_POLL_SECONDS = 0.5
+
+log = structlog.get_logger()
+
+
+class Leases:
+    def __init__(
+        self,
+        client: Client,
+        namespace: str,
+        sources: Sequence[str],
+        seconds: float,
+        changed: Callable[[str, bool], None],
+    ) -> None:
+        self.identity = f"{socket.gethostname()[:40]}-{secrets.token_hex(4)}".lower()
+        self._client = client
+        self._namespace = namespace
+        self._names = {f"weighbridge-source-{source}": source for source in sources}
+        self._member = f"weighbridge-replica-{digest(self.identity)}"
+        # Replicas with the same sources share them.
+        self._group = digest(sorted(sources))
+        self._seconds = seconds
+        self._changed = changed
+        self._renewed: dict[str, float] = {}
+        self._latest: dict[str, Obj] = {}
+        self._seen_at: dict[str, float] = {}
+        self._stopping = threading.Event()
+        self._thread = threading.Thread(target=self._run, name="leases", daemon=True)
+        self.last_contact = 0.0
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def holds(self, source: str) -> bool:
+        return self._is_ours(f"weighbridge-source-{source}")
+
+    def stop(self) -> None:
+        """Hand every source over at once. Call it when no write is in flight."""
+        self._stopping.set()
+        if self._thread.is_alive():
+            self._thread.join(2)
+
+    def _run(self) -> None:
+        wait = 0.0
+        while not self._stopping.wait(wait):
+            for name in [name for name in self._renewed if not self._is_ours(name)]:
+                self._lose(name)
+            try:
+                self._turn()
+                self.last_contact = time.monotonic()
+            except ApiError as error:
+                log.warning("cannot keep the leases", error=str(error))
+            standing_by = not self._names.keys() <= self._renewed.keys()
+            wait = min(self._seconds / 5, _POLL_SECONDS if standing_by else self._seconds)
+        with suppress(ApiError):
+            for name in list(self._renewed):
+                self._give_up(name)
+
+    def _turn(self) -> None:
+        self._observe()
+        members = {name for name in self._latest if self._is_fellow(name)} | {self._member}
+        share = ceil(len(self._names) / len(members))
+        if len(self._names) > 1:
+            self._claim(self._member)
+        held = [name for name in self._names if name in self._renewed]
+        for name in held[share:]:
+            self._give_up(name)
+        for name in held[:share]:
+            self._claim(name)
+        free = [name for name in self._names if name not in held and self._is_free(name)]
+        for name in free[: max(0, share - len(held))]:
+            self._claim(name)
+        for name, lease in list(self._latest.items()):
+            if name.startswith("weighbridge-replica-") and self._has_lapsed(name):
+                self._client.delete(key_of(lease), {"uid": lease["metadata"]["uid"]})
+
+    def _observe(self) -> None:
+        listed = self._client.list(LEASE, self._namespace, _LABEL)
+        leases = {lease["metadata"]["name"]: lease for lease in listed}
+        now = time.monotonic()
+        for name, lease in leases.items():
+            if lease["spec"] != dig(self._latest, name, "spec"):
+                self._seen_at[name] = now
+        # The holder of a Lease that someone deleted may still be writing.
+        self._seen_at = {
+            name: at
+            for name, at in self._seen_at.items()
+            if name in leases or now - at < self._seconds
+        }
+        self._latest = leases
+        for name in self._renewed.keys() & leases.keys():
+            if leases[name]["spec"].get("holderIdentity") != self.identity:
+                self._lose(name)
+
+    def _claim(self, name: str) -> None:
+        began = time.monotonic()
+        if began - self._renewed.get(name, -self._seconds) < self._seconds / 6:
+            return
+        if self._write(name, self.identity):
+            gained = not self._is_ours(name)
+            self._renewed[name] = began
+            if gained and name in self._names:
+                log.info("serving", source=self._names[name])
+                self._changed(self._names[name], True)
+
+    def _give_up(self, name: str) -> None:
+        self._lose(name)
+        if name == self._member:
+            self._client.delete(LEASE.key(self._namespace, name))
+        else:
+            self._write(name, "")
+
+    def _lose(self, name: str) -> None:
+        del self._renewed[name]
+        if name in self._names:
+            log.info("no longer serving", source=self._names[name])
+            self._changed(self._names[name], False)
+
+    def _write(self, name: str, holder: str) -> bool:
+        spec = {
+            "holderIdentity": holder,
+            "leaseDurationSeconds": ceil(self._seconds),
+            "renewTime": datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ"),
+        }
+        metadata: Obj = {"labels": {_LABEL: self._group}}
+        try:
+            if live := self._latest.get(name):
+                metadata["resourceVersion"] = live["metadata"]["resourceVersion"]
+                lease = self._client.patch(key_of(live), {"metadata": metadata, "spec": spec})
+            else:
+                metadata |= {"name": name, "namespace": self._namespace}
+                header = {"apiVersion": "coordination.k8s.io/v1", "kind": "Lease"}
+                lease = self._client.create({**header, "metadata": metadata, "spec": spec})
+        except ApiError as error:
+            if error.status != 409:
+                raise
+            return False
+        self._latest[name], self._seen_at[name] = lease, time.monotonic()
+        return True
+
+    def _is_ours(self, name: str) -> bool:
+        renewed = self._renewed.get(name)
+        return renewed is not None and time.monotonic() - renewed < self._seconds * 2 / 3
+
+    def _is_free(self, name: str) -> bool:
+        if name not in self._latest:
+            return name not in self._seen_at
+        holder = self._latest[name]["spec"].get("holderIdentity") or self.identity
+        return holder == self.identity or self._has_lapsed(name)
+
+    def _has_lapsed(self, name: str) -> bool:
+        seconds = self._latest[name]["spec"].get("leaseDurationSeconds", self._seconds)
+        return bool(time.monotonic() - self._seen_at[name] >= seconds)
+
+    def _is_fellow(self, name: str) -> bool:
+        in_group = self._latest[name]["metadata"]["labels"][_LABEL] == self._group
+        return in_group and name.startswith("weighbridge-replica-") and not self._has_lapsed(name)

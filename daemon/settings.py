@@ -1,0 +1,64 @@
+"""The settings file of `weighbridge run`."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import AfterValidator, ConfigDict, Field, PlainValidator, model_validator
+
+from daemon.credentials import Credential
+from daemon.providers.settings import ProviderSettings
+from daemon.sources.settings import DnsLabel, SourceSettings
+from plans.manifests.documents import load_one
+from plans.model import Duration, Model
+from plans.objects import Obj
+from routers.witnesses.registry import settings_model
+
+
+def _witness(entry: Any) -> Obj:
+    if not isinstance(entry, dict) or not isinstance(entry.get("type"), str):
+        raise ValueError("a witness is a mapping with a type, such as `type: traefik`")
+    settings_model(entry["type"]).model_validate(entry)
+    return entry
+
+
+def _address(address: str) -> str:
+    match = re.fullmatch(r".*:([0-9]{1,5})", address)
+    if not match or int(match[1]) > 65535:
+        raise ValueError(f"{address!r} is not an address such as 127.0.0.1:8090")
+    return address
+
+
+class Settings(Model):
+    model_config = ConfigDict(hide_input_in_errors=True)
+
+    sources: tuple[SourceSettings, ...] = Field(min_length=1)
+    witnesses: tuple[Annotated[Obj, PlainValidator(_witness)], ...] = ()
+    providers: ProviderSettings = Field(default_factory=ProviderSettings)
+    listen: Annotated[str, AfterValidator(_address)] = "127.0.0.1:8090"
+    # Without it, `POST /sync` is refused.
+    sync_token: Credential | None = None
+    # For SourceStates, Leases and credentials. Unset is the pod's, or the kubeconfig context's.
+    namespace: DnsLabel | None = None
+    # How long a recurring split must hold. It has to exceed the longest lag of any router.
+    settle_time: Duration = 15.0
+    # How long after a replica dies its sources are taken over.
+    lease_duration: Duration = Field(15.0, ge=1)
+
+    @model_validator(mode="after")
+    def _distinct_sources(self) -> Self:
+        names = [source.name for source in self.sources]
+        if repeated := [name for name in names if names.count(name) > 1]:
+            raise ValueError(f"two sources are named {repeated[0]}")
+        return self
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        return load_one(str(path), path.read_bytes(), cls)
+
+    @property
+    def watched_namespaces(self) -> frozenset[str] | None:
+        """None if some source may write to any namespace, so that all must be watched."""
+        if not all(source.namespaces for source in self.sources):
+            return None
+        return frozenset(name for source in self.sources for name in source.namespaces)

@@ -1,0 +1,1 @@
+"""From a source to desired state: fetching, scoping, pruning and reporting."""

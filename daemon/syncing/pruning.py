@@ -1,0 +1,62 @@
+"""What has left Git, and which of it may leave the cluster now."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+from daemon.cluster import indexes
+from daemon.cluster.cache import View
+from daemon.syncing.desired import Wishes, owner_of
+from plans.objects import REPLICA_SET, ROLLOUT_STATE, Key, Kind, Obj, key_of
+from plans.pods.config import config_used
+
+
+@dataclass
+class Leftovers:
+    # Rollouts among them are handed back; the rest is deleted once no Rollout is leaving.
+    objects: dict[Key, Obj] = field(default_factory=dict)
+
+    @property
+    def rollouts(self) -> frozenset[Key]:
+        return frozenset(key for key in self.objects if key.kind == ROLLOUT_STATE)
+
+    def is_drastic(self, remaining: int) -> bool:
+        """More than half of a source or, from five objects up, more than 30% of it."""
+        share = len(self.objects) / (len(self.objects) + remaining)
+        return share > (0.3 if len(self.objects) >= 5 else 0.5)
+
+    def deletable(self, view: View) -> list[Obj]:
+        """Without what running pods mount, or a Rollout still routes through."""
+        if self.rollouts:
+            return []
+        in_use = {
+            used
+            for namespace in {key.namespace for key in self.objects} - {""}
+            for each in view.all(REPLICA_SET, namespace)
+            if each["spec"]["replicas"]
+            for used in config_used(each["spec"]["template"], namespace)
+        }
+        return [
+            obj
+            for key, obj in self.objects.items()
+            if key not in in_use and not view.indexed(ROLLOUT_STATE, indexes.editing(key))
+        ]
+
+
+def applied_by(
+    source: str, kinds: Iterable[Kind], namespaces: Sequence[str], view: View
+) -> list[Obj]:
+    """Controllers copy annotations to what they make, so an object with an owner is not ours."""
+    return [
+        obj
+        for kind in kinds
+        for namespace in namespaces
+        for obj in view.all(kind, namespace)
+        if owner_of(obj) == source and not obj["metadata"].get("ownerReferences")
+    ]
+
+
+def leftovers(
+    wishes: Wishes, kinds: Iterable[Kind], namespaces: Sequence[str], view: View
+) -> Leftovers:
+    applied = applied_by(wishes.source, (ROLLOUT_STATE, *kinds), namespaces, view)
+    return Leftovers({key_of(obj): obj for obj in applied if key_of(obj) not in wishes.defined})

@@ -1,0 +1,248 @@
+"""One source: fetch it, queue what it touches, prune what has left, and say how it went."""
+
+import itertools
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+
+import structlog
+
+from daemon.cluster.cache import Cache
+from daemon.cluster.client import ApiError
+from daemon.cluster.writer import Conflict, Forbidden, Writer
+from daemon.control.queue import Queue
+from daemon.sources import File, SourceError
+from daemon.sources.repository import Commit, Repository
+from daemon.sources.settings import SourceSettings
+from daemon.syncing import pruning, reporting
+from daemon.syncing.desired import Wishes
+from daemon.syncing.scope import Scope
+from daemon.syncing.wishing import wishes_of
+from plans.analysis.resolve import Templates
+from plans.manifests.bundle import Bundle, assemble
+from plans.manifests.documents import ParsedFile, parse
+from plans.objects import ROLLOUT_STATE, SOURCE_STATE, Key, Obj, dig, key_of
+from plans.release.plan import Change
+from plans.state.rollout import Reference
+from plans.state.source import SourceSpec, SourceStatus
+from routers import registry
+
+# A pass whose inputs are unchanged finds nothing. So beside the lists that compare every input,
+# a scheduled sync repeats only this many passes, in rotation.
+_ROTATION = 40
+
+log = structlog.get_logger()
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    """What the daemon lends to each of its sources."""
+
+    namespace: str
+    cache: Cache
+    queue: Queue
+    # Analysis templates of all sources, and the way to say that this source's have changed.
+    templates: Callable[[], Templates]
+    share_templates: Callable[[], None]
+    # Given the Rollouts of a sync's rotation and all the rest, returns more that need a pass.
+    audit: Callable[[Iterable[Key], Iterable[Key]], list[Key]]
+
+
+class Source:
+    def __init__(
+        self, settings: SourceSettings, repository: Repository, writer: Writer, around: Surroundings
+    ) -> None:
+        self.settings = settings
+        self.repository = repository
+        self.writer = writer
+        self.key = SOURCE_STATE.key(around.namespace, settings.name)
+        self.scope = Scope(settings, around.namespace)
+        self.wishes = Wishes(settings.name)
+        self.bundle = Bundle()
+        # Why each object could not be applied.
+        self.failures: dict[Key, str] = {}
+        self.synced_at: float | None = None
+        self.files_parsed = 0
+        self._around = around
+        self._commit: Commit | None = None
+        self._parsed: dict[str, tuple[str, ParsedFile]] = {}
+        self._shared: Templates = {}
+        self._turn = 0
+        self._left = pruning.Leftovers()
+
+    @property
+    def namespaces(self) -> tuple[str, ...]:
+        return self.settings.namespaces or ("",)
+
+    def states(self) -> list[Key]:
+        view = self._around.cache.view()
+        applied = pruning.applied_by(self.settings.name, [ROLLOUT_STATE], self.namespaces, view)
+        return [key_of(each) for each in applied]
+
+    def drop(self) -> None:
+        """Forget Git's word, so that the last good manifests carry on by themselves."""
+        self.wishes, self.failures = Wishes(self.settings.name), {}
+
+    def sync(self, state: Obj, thorough: bool) -> None:
+        """A thorough sync lists the cluster afresh and makes a pass over everything."""
+        spec = SourceSpec.model_validate(state.get("spec", {}))
+        before = SourceStatus.model_validate(state.get("status", {}))
+        status = before.model_copy(deep=True)
+        thorough |= spec.sync_request != before.handled_request
+        error = None
+        if spec.suspend:
+            self.drop()
+        else:
+            earlier = self.wishes
+            error = self._fetch()
+            # Recorded before any is applied, so that none can be overlooked by a later prune.
+            self._record_kinds(state, status)
+            changed = self._changed_since(earlier)
+            for key in changed:
+                self._around.queue.add(key)
+            self._around.cache.relist(always=thorough and bool(earlier.commit))
+            if self.wishes.commit and (
+                self.wishes is not earlier or thorough or self._left.objects
+            ):
+                self._find_leftovers(spec, status)
+            self._around.queue.run_through([*changed, *self._due(thorough)])
+            self._prune(spec)
+            if error is None:
+                self.synced_at = time.time()
+        status.handled_request, status.url = spec.sync_request, self.settings.url
+        reporting.describe(status, spec, self._commit, self.wishes, self._errors(error, spec))
+        status.left_behind = reporting.clipped(sorted(map(str, self._left.objects)))
+        reporting.record(state, before, status, self.writer, self._around.cache, datetime.now(UTC))
+
+    def read(self) -> str | None:
+        """Fetch and parse. Why that failed, if it did: the last good commit then stays."""
+        try:
+            commit = self.repository.fetch()
+            if commit == self._commit:
+                return None
+            files = self.repository.read(commit.id)
+        except SourceError as error:
+            return str(error)
+        bundle = assemble(self._parse(files), self.settings.namespace, registry)
+        if not (bundle.documents or bundle.errors):
+            return f"commit {commit.id[:12]} holds no manifests, so nothing is changed"
+        log.info("fetched", source=self.settings.name, commit=commit.id)
+        shared = bundle.templates != self.bundle.templates
+        self.bundle, self._commit = bundle, commit
+        if shared:
+            self._around.share_templates()
+        return None
+
+    def _fetch(self) -> str | None:
+        error = self.read()
+        shared = self._around.templates()
+        if self._commit and (self._commit.id, shared) != (self.wishes.commit, self._shared):
+            self._shared = shared
+            self.wishes = wishes_of(self.bundle, self._commit.id, self.scope, shared, self.wishes)
+            self.failures = {
+                k: v for k, v in self.failures.copy().items() if k in self.wishes.defined
+            }
+        return error
+
+    def _parse(self, files: dict[str, File]) -> list[ParsedFile]:
+        parsed = {}
+        for path, file in files.items():
+            known = self._parsed.get(path)
+            if known is None or known[0] != file.id:
+                known = file.id, parse(path, file.data)
+                self.files_parsed += 1
+            parsed[path] = known
+        self._parsed = parsed
+        return [file for _, file in parsed.values()]
+
+    def _record_kinds(self, state: Obj, status: SourceStatus) -> None:
+        known = {each.key.kind for each in status.kinds}
+        new = {key.kind for key in self.wishes.objects} - known
+        if new:
+            status.kinds += [Reference.to(kind.key("", "")) for kind in sorted(new)]
+            reporting.store(state, status, self.writer, self._around.cache)
+
+    def _changed_since(self, earlier: Wishes) -> list[Key]:
+        """Objects first, so that new pods find their config."""
+        now = self.wishes
+        if now is earlier:
+            return []
+        objects = [k for k, obj in now.objects.items() if obj != earlier.objects.get(k)]
+        rollouts = [
+            key
+            for key in dict.fromkeys(
+                (*now.manifests, *now.refusals, *earlier.manifests, *earlier.refusals)
+            )
+            if now.manifests.get(key) is not earlier.manifests.get(key)
+            or now.refusals.get(key) != earlier.refusals.get(key)
+            or key in earlier.removed
+        ]
+        let_go = now.objects if earlier.errors else earlier.held
+        return [*objects, *let_go, *rollouts]
+
+    def _due(self, thorough: bool) -> list[Key]:
+        wishes = self.wishes
+        keys = [*wishes.objects, *wishes.manifests]
+        if thorough or not wishes.commit:
+            keys = list(dict.fromkeys([*keys, *self.states()]))
+        elif len(keys) > _ROTATION:
+            start = self._turn = (self._turn + _ROTATION) % len(keys)
+            keys = list(itertools.islice(itertools.cycle(keys), start, start + _ROTATION))
+        rotated = (key for key in keys[-_ROTATION:] if key.kind == ROLLOUT_STATE)
+        return [
+            *keys,
+            *self.failures.copy(),
+            *wishes.removed,
+            *self._around.audit(rotated, wishes.manifests),
+        ]
+
+    def _find_leftovers(self, spec: SourceSpec, status: SourceStatus) -> None:
+        kinds = [
+            each.key.kind for each in status.kinds if not self.scope.kind_refusal(each.key.kind)
+        ]
+        self._left = pruning.leftovers(
+            self.wishes, kinds, self.namespaces, self._around.cache.view()
+        )
+        if self.wishes.errors:
+            # It may be in a file that cannot be read.
+            self._left = pruning.Leftovers()
+        removed = self._left.rollouts if self._may_prune(spec) else frozenset()
+        if removed != self.wishes.removed:
+            self.wishes = replace(self.wishes, removed=removed)
+
+    def _may_prune(self, spec: SourceSpec) -> bool:
+        return self.settings.prune and not self._needs_approval(spec)
+
+    def _needs_approval(self, spec: SourceSpec) -> bool:
+        drastic = bool(self._left.objects) and self._left.is_drastic(len(self.wishes.defined))
+        return self.settings.prune and drastic and spec.prune_approved != self.wishes.commit
+
+    def _prune(self, spec: SourceSpec) -> None:
+        view = self._around.cache.view()
+        current = ((key, view.get(key)) for key in self._left.objects)
+        self._left.objects = {key: obj for key, obj in current if obj}
+        for obj in self._left.deletable(view) if self._may_prune(spec) else ():
+            try:
+                self.writer.apply(Change(obj, None))
+                del self._left.objects[key_of(obj)]
+            except (ApiError, Conflict, Forbidden) as error:
+                log.warning("cannot prune", error=str(error))
+
+    def _errors(self, fetch_error: str | None, spec: SourceSpec) -> list[str]:
+        errors = [
+            *filter(None, [fetch_error]),
+            *self.wishes.errors,
+            *sorted(self.failures.copy().values()),
+        ]
+        if self._needs_approval(spec):
+            errors.append(
+                f"{len(self._left.objects)} objects have left Git, which is a large part of the "
+                f"source; to prune them, run `weighbridge sync {self.settings.name} --prune`"
+            )
+        return errors
+
+
+def is_stale(state: Obj) -> bool:
+    """Whether a SourceState's spec asks for something that its status has not answered."""
+    return bool(dig(state, "status", "observedGeneration") != state["metadata"]["generation"])

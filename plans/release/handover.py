@@ -1,0 +1,119 @@
+"""Giving Services and routes back: when a Rollout is removed, or stops using some of them."""
+
+from datetime import timedelta
+
+from plans.move.approach import Move, approach
+from plans.move.evidence import hear
+from plans.move.target import Inquiry
+from plans.objects import Obj, dig
+from plans.pods.fleet import Service
+from plans.release.draft import DEFAULT_DELAY, RolloutDraft
+from plans.state.ledger import Ledger
+from plans.state.rollout import Removal, Workload
+from plans.strategies import targets
+from plans.traffic import Endpoints, Split
+
+
+def come_home(draft: RolloutDraft) -> Move | None:
+    """Move to where only the stable revision runs. None once it is safe to unpin the Services."""
+    stable, ledger = draft.status.stable_revision, draft.scene.ledger
+    if stable is None:
+        return None
+    target = targets.resting(draft, stable)
+    # An unpinned Service would send requests to any pod that is still there.
+    others = (each for revision, each in draft.fleet.replica_sets.items() if revision != stable)
+    drained = not any(each.size or draft.fleet.ready(each.revision) for each in others)
+    if drained and ledger.named <= {stable} and ledger.wanted in (None, target.split):
+        return None
+    draft.status.retiring.clear()
+    move = approach(target, draft.scene)
+    waiting = move.waiting or "Waiting for the other revisions to drain"
+    return Move(move.sizes, waiting, move.inquiry, move.proof)
+
+
+def unwire(draft: RolloutDraft) -> None:
+    """From here on the present manifest's routers and Services are to be as Git has them."""
+    draft.status.unwiring = draft.manifest.rollout.to_obj()
+    ledger = Ledger(serial=draft.scene.ledger.serial + 1, written_at=draft.now)
+    draft.status.traffic = draft.scene.ledger = ledger
+
+
+def hand_back(draft: RolloutDraft, removal: Removal) -> Move | None:
+    """Ready, reroute, confirm, remove. None once the pods may go."""
+    sizes = {revision: each.size for revision, each in draft.fleet.replica_sets.items()}
+
+    def waiting(message: str, inquiry: Inquiry | None = None) -> Move:
+        return Move(sizes, message, inquiry, None)
+
+    if not removal.released:
+        if workload := draft.status.workload:
+            draft.status.workload = Workload(
+                name=workload.name, replicas=draft.scene.sizing.replicas
+            )
+        if move := come_home(draft):
+            return move
+        for name in removal.successors:
+            if not _is_available(draft.observed.deployments.get(name), draft.status.workload):
+                return waiting(f"Waiting for Deployment {name} to be available")
+        removal.released = True
+        unwire(draft)
+    if draft.status.unwiring:
+        return waiting(draft.scene.fault or "Restoring selectors and routes")
+    successors = (draft.observed.deployments.get(name) for name in removal.successors)
+    if not any(dig(each, "spec", "replicas") for each in successors):
+        return None
+
+    if removal.confirmed_at is None:
+        ours = {pod.name for each in draft.fleet.replica_sets.values() for pod in each.pods}
+        services = draft.fleet.services
+        endpoints = {name: _of_others(service, ours) for name, service in services.items()}
+        inquiry = Inquiry("removal", Split(), (), {k: v for k, v in endpoints.items() if v.ready})
+        if services and not inquiry.endpoints:
+            return waiting("Waiting for the Services to list the Deployment's pods")
+        evidence = hear(inquiry, draft.scene, "Waiting for the Deployment's pods to be served")
+        if evidence.waiting:
+            return waiting(evidence.waiting, inquiry)
+        removal.confirmed_at = draft.now
+    delay = draft.manifest.strategy.scale_down_delay_seconds
+    end = removal.confirmed_at + timedelta(seconds=DEFAULT_DELAY if delay is None else delay)
+    return None if draft.scene.has_passed(end) else waiting("Waiting out the scale-down delay")
+
+
+def workload_size(draft: RolloutDraft) -> Workload | None:
+    """The Deployment that lent its template gives way as `scaleDown` says, and stays that way."""
+    reference = draft.manifest.rollout.spec.workload_ref
+    if reference is None or reference.kind != "Deployment" or reference.scale_down == "never":
+        return None
+    if draft.status.stable_revision:
+        return Workload(name=reference.name, replicas=0)
+    live = draft.observed.deployments.get(reference.name)
+    if reference.scale_down == "onsuccess" or live is None:
+        return None
+    revision = draft.release.revision
+    serving = min(draft.fleet.available(revision, each) for each in (None, *draft.fleet.services))
+    # Its last pod stays until the Services are confirmed to have moved.
+    rest = max(1, draft.scene.sizing.replicas - serving)
+    size = draft.status.workload.replicas if draft.status.workload else live["spec"]["replicas"]
+    return (
+        Workload(name=reference.name, replicas=min(size, rest))
+        if serving
+        else draft.status.workload
+    )
+
+
+def _is_available(deployment: Obj | None, workload: Workload | None) -> bool:
+    if deployment is None:
+        return False
+    replicas = deployment["spec"]["replicas"]
+    if workload and workload.name == deployment["metadata"]["name"]:
+        replicas = workload.replicas
+    current = (
+        dig(deployment, "status", "observedGeneration") == deployment["metadata"]["generation"]
+    )
+    return bool(current and dig(deployment, "status", "availableReplicas", default=0) >= replicas)
+
+
+def _of_others(service: Service, ours: set[str]) -> Endpoints:
+    others = [addresses for pod, addresses in service.listed.items() if pod not in ours]
+    ready = frozenset(address for addresses in others for address in addresses)
+    return Endpoints(ready, len(others), None, service.cluster_ips)

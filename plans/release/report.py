@@ -1,0 +1,120 @@
+"""The part of status that people read: phase, message, weights, conditions and journal."""
+
+from collections.abc import Mapping
+from datetime import timedelta
+
+from plans.objects import Obj
+from plans.release.draft import Draft, RolloutDraft
+from plans.state.record import Condition, stamped
+from plans.state.rollout import Happening, Phase
+from plans.strategies.progress import Position
+from plans.strategies.stages import step_count
+
+_STUCK_AFTER = timedelta(minutes=1)
+
+
+def standing(draft: RolloutDraft, position: Position, restarting: bool) -> tuple[Phase, str]:
+    """Healthy needs the target at rest to have been observed, whatever the steps have done."""
+    release, waiting = draft.release, position.move.waiting
+    if release.aborted:
+        then = waiting or "It stays off until a retry or a new revision"
+        if waiting and not release.forced and draft.status.wanted_weight:
+            then += "; abort --force moves all the traffic at once"
+        return Phase.DEGRADED, f"Aborted: {release.aborted}. {then}"
+    if position.overdue:
+        cause = waiting or (position.wait.message if position.wait else "")
+        return Phase.DEGRADED, f"No progress within progressDeadlineSeconds. {cause}"
+    if position.wait:
+        return Phase.PAUSED if position.wait.paused else Phase.PROGRESSING, position.wait.message
+    if waiting or restarting:
+        return Phase.PROGRESSING, waiting or "Restarting pods"
+    if draft.status.undo:
+        return Phase.PAUSED, f"Undone to revision {release.revision} until Git's template changes"
+    return Phase.HEALTHY, f"Revision {release.revision} is available and has all the traffic"
+
+
+def report_traffic(draft: RolloutDraft, arrived: bool) -> None:
+    status, ledger, release = draft.status, draft.scene.ledger, draft.release
+    total = draft.scene.sizing.total
+    if draft.manifest.wiring.backends:
+        status.wanted_weight = ledger.wanted.weight_of(release.revision) if ledger.wanted else 0
+        confirmed = ledger.confirmed
+        status.confirmed_weight = confirmed.weight_of(release.revision) if confirmed else 0
+    else:
+        whole = draft.at_rest or draft.starts_afresh
+        status.wanted_weight = 0 if release.aborted else total if whole else draft.stage.weight
+        if arrived:
+            status.confirmed_weight = status.wanted_weight
+    status.proof = ledger.proof
+    status.step_count = step_count(draft.manifest.rollout)
+    finished = draft.at_rest or draft.starts_afresh
+    status.current_step_index = (
+        status.step_count if finished else min(release.stage, status.step_count)
+    )
+    if ledger.pending and ledger.written_at and not ledger.reported_stuck:
+        ledger.reported_stuck = draft.scene.has_passed(ledger.written_at + _STUCK_AFTER)
+
+
+def report_scale(draft: RolloutDraft, sizes: Mapping[str, int]) -> None:
+    draft.status.replicas = sum(sizes.values())
+    draft.status.selector = _selector_text(draft.manifest.selector)
+
+
+def conclude(draft: Draft, phase: Phase, message: str, refusal: str | None) -> None:
+    status, observed, before = draft.status, draft.observed, draft.observed.status
+    if observed.failure:
+        message += f". The last write failed: {observed.failure}"
+    if refusal:
+        message += f". What Git has now is not used: {refusal}"
+    status.phase, status.message = phase, message
+    status.observed_generation = observed.generation
+    conditions = _conditions(draft, refusal)
+    status.conditions = stamped(conditions, before.conditions, observed.generation, draft.now)
+
+    ledger = status.traffic
+    if status.confirmed_weight != before.confirmed_weight:
+        draft.note(Happening.CONFIRMED, f"Weight {status.confirmed_weight} is in effect")
+    if status.wanted_weight not in (before.wanted_weight, status.confirmed_weight):
+        draft.note(Happening.WRITTEN, f"Weight {status.wanted_weight} is wanted")
+    if ledger.reported_stuck and not before.traffic.reported_stuck:
+        draft.note(Happening.STUCK, message)
+    moved_on = (phase, status.current_step_index) != (before.phase, before.current_step_index)
+    if phase == Phase.PAUSED and moved_on:
+        draft.note(Happening.PAUSED, message)
+    if phase == Phase.DEGRADED != before.phase and not (status.release and status.release.aborted):
+        draft.note(Happening.DEGRADED, message)
+
+
+def _conditions(draft: Draft, refusal: str | None) -> list[Condition]:
+    status, observed = draft.status, draft.observed
+    ledger, phase = status.traffic, status.phase
+    if ledger.pending or ledger.wanted is None:
+        confirmed = Condition.of("Confirmed", False, "Waiting")
+    elif observed.dissent:
+        confirmed = Condition.of("Confirmed", False, "WitnessDissents", observed.dissent)
+    else:
+        confirmed = Condition.of("Confirmed", True, (ledger.proof or "NoReplicas").title())
+    conditions = [
+        Condition.of(
+            "Ready", phase == Phase.HEALTHY and not refusal, "Refused" if refusal else phase
+        ),
+        Condition.of("Progressing", phase == Phase.PROGRESSING, phase),
+        Condition.of("Accepted", not refusal, "Invalid" if refusal else "Valid", refusal or ""),
+        confirmed,
+    ]
+    if stray := observed.stray_autoscaler:
+        advice = (
+            f"{stray} targets a Rollout, which is not in the cluster; set its scaleTargetRef to "
+            "apiVersion weighbridge.dev/v1alpha1 and kind RolloutState, or commit it to Git"
+        )
+        conditions.append(Condition.of("Autoscaled", False, "TargetsRollout", advice))
+    return conditions
+
+
+def _selector_text(selector: Obj) -> str:
+    terms = [f"{key}={value}" for key, value in (selector.get("matchLabels") or {}).items()]
+    for term in selector.get("matchExpressions") or ():
+        key, values = term["key"], ",".join(term.get("values") or ())
+        forms = {"In": f"{key} in ({values})", "NotIn": f"{key} notin ({values})", "Exists": key}
+        terms.append(forms.get(term["operator"], f"!{key}"))
+    return ",".join(sorted(terms))

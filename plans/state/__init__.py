@@ -1,0 +1,1 @@
+"""What is stored in the cluster. Every later version must read it: only add fields."""

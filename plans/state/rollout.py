@@ -1,0 +1,192 @@
+"""The spec and status of a RolloutState."""
+
+from datetime import datetime
+from enum import StrEnum
+from typing import Literal
+
+from pydantic import Field
+
+from plans.analysis.runs import Run
+from plans.objects import ROLLOUT_STATE, Key, Kind, Obj
+from plans.state.ledger import Ledger
+from plans.state.record import FORMAT, Condition, Record
+
+EXPERIMENT_SUFFIX = ".experiment"
+Verb = Literal["promote", "abort", "retry", "pause", "resume", "restart", "undo"]
+
+
+def state_key(key: Key) -> Key:
+    """The RolloutState of a Rollout or of a stand-alone Experiment."""
+    suffix = EXPERIMENT_SUFFIX if key.kind.name == "Experiment" else ""
+    return ROLLOUT_STATE.key(key.namespace, key.name + suffix)
+
+
+class Command(Record):
+    """An operator's request. It lapses if its revision is no longer the current one."""
+
+    id: int
+    verb: Verb
+    revision: str
+    by: str = ""
+    # promote: the stage that was waiting, so that a late promote cannot skip another.
+    stage: int | None = None
+    full: bool = False
+    force: bool = False
+    # undo: the revision to go back to.
+    to: str | None = None
+
+
+class Spec(Record):
+    replicas: int | None = None
+    commands: list[Command] = Field(default_factory=list)
+
+
+class Phase(StrEnum):
+    PROGRESSING = "Progressing"
+    PAUSED = "Paused"
+    HEALTHY = "Healthy"
+    DEGRADED = "Degraded"
+
+
+class Release(Record):
+    """One attempt to make a revision stable."""
+
+    id: str
+    revision: str
+    # A digest of the steps. Editing them starts the attempt again.
+    steps: str
+    stage: int = 0
+    # When the stage's traffic was confirmed. Its pause or analysis runs from then.
+    reached_at: datetime | None = None
+    # The stage whose pause or analysis an operator has ended.
+    waived: int | None = None
+    skips_steps: bool = False
+    held: bool = False
+    # Why it was aborted.
+    aborted: str | None = None
+    forced: bool = False
+    # How often an inconclusive background analysis was dismissed. Each time a new run starts.
+    dismissals: int = 0
+    # The last sign of progress, and the most pods that were available then.
+    waiting_since: datetime | None = None
+    most_available: int = 0
+
+    @property
+    def background(self) -> str:
+        """The slot of its background analysis."""
+        return f"background-{self.dismissals}"
+
+    def run_id(self, slot: str) -> str:
+        return f"{self.id}-{slot}"
+
+
+class Retirement(Record):
+    """Pods that outstay their traffic. Without a delay they stay until the next release."""
+
+    delay: float | None = None
+    until: datetime | None = None
+
+
+class Undo(Record):
+    revision: str
+    # The id of Git's template at the time. The undo ends when that changes.
+    over: str
+
+
+class Workload(Record):
+    """The size at which the Deployment of a `workloadRef` is kept."""
+
+    name: str
+    replicas: int
+
+
+class Removal(Record):
+    # Deployments that take over the Services.
+    successors: list[str] = Field(default_factory=list)
+    released: bool = False
+    confirmed_at: datetime | None = None
+
+
+class Reference(Record):
+    group: str = ""
+    kind: str
+    namespace: str = ""
+    name: str
+
+    @classmethod
+    def to(cls, key: Key) -> "Reference":
+        return cls(group=key.kind.group, kind=key.kind.name, namespace=key.namespace, name=key.name)
+
+    @property
+    def key(self) -> Key:
+        return Kind(self.group, self.kind).key(self.namespace, self.name)
+
+
+class Happening(StrEnum):
+    STARTED = "Started"
+    WRITTEN = "Written"
+    CONFIRMED = "Confirmed"
+    PAUSED = "Paused"
+    PROMOTED = "Promoted"
+    ABORTED = "Aborted"
+    STUCK = "Stuck"
+    DEGRADED = "Degraded"
+    COMMAND = "Command"
+
+
+class Entry(Record):
+    """A line of the journal, which feeds Events, notifications and the dashboard's chart."""
+
+    id: int
+    at: datetime
+    type: Happening
+    message: str
+    wanted_weight: int = 0
+    confirmed_weight: int = 0
+
+
+class Status(Record):
+    format: int = FORMAT
+    phase: Phase = Phase.PROGRESSING
+    message: str = ""
+    observed_generation: int = 0
+    conditions: list[Condition] = Field(default_factory=list)
+    source: str = ""
+    commit: str = ""
+    current_revision: str | None = None
+    stable_revision: str | None = None
+    current_step_index: int = 0
+    step_count: int = 0
+    # The current revision's share.
+    wanted_weight: int = 0
+    confirmed_weight: int = 0
+    proof: str | None = None
+    # For the scale subresource.
+    replicas: int = 0
+    selector: str = ""
+
+    traffic: Ledger = Field(default_factory=Ledger)
+    release: Release | None = None
+    runs: list[Run] = Field(default_factory=list)
+    retiring: dict[str, Retirement] = Field(default_factory=dict)
+    # Which of the ping-pong backends is the stable one.
+    stable_backend: str | None = None
+    stable_down_since: datetime | None = None
+    undo: Undo | None = None
+    restart_at: datetime | None = None
+    workload: Workload | None = None
+    removal: Removal | None = None
+    handled_command: int = 0
+    journal: list[Entry] = Field(default_factory=list)
+
+    # The last good manifest.
+    manifest: Obj | None = None
+    # A former Rollout whose routers and Services are still to be given back.
+    unwiring: Obj | None = None
+    # The users' objects in which it owns fields.
+    edited: list[Reference] = Field(default_factory=list)
+    # Objects that routers or experiments asked for, listed until they are gone.
+    made: list[Reference] = Field(default_factory=list)
+
+    def entries_since(self, id: int) -> list[Entry]:
+        return [entry for entry in self.journal if entry.id > id]

@@ -1,0 +1,1 @@
+"""Strategies: which target a release has now, and when it moves on to the next."""

@@ -1,0 +1,169 @@
+"""The analysis runs of one pass: which are wanted, what they ask for, and what they found."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from plans.analysis import runs
+from plans.analysis.metrics import Check
+from plans.analysis.resolve import Context, Templates, Unresolvable, resolve
+from plans.analysis.runs import Order, Run
+from plans.manifests.analysis import AnalysisBlock, TemplateArgument
+from plans.manifests.rollout import AnalysisHistory
+from plans.pods.revisions import suffixed
+from plans.release.draft import Draft
+from plans.strategies.arms import Arm
+
+
+class Wait(NamedTuple):
+    """Why a stage whose traffic is in place does not end."""
+
+    message: str
+    paused: bool = False
+    # Nothing will end it but a change, so the progress deadline runs.
+    blocked: bool = False
+
+
+@dataclass(frozen=True)
+class Slot:
+    """A place for a run. Its name is unique within the release."""
+
+    name: str
+    block: AnalysisBlock
+    context: Context
+    extra_args: Sequence[TemplateArgument] = ()
+    # An experiment waits for it.
+    required: bool = False
+
+
+class Analyses:
+    def __init__(self, draft: Draft, templates: Templates) -> None:
+        self._draft = draft
+        self._templates = templates
+        self._orders: dict[str, tuple[Order, ...]] = {}
+
+    def find(self, slot: Slot) -> Run | None:
+        return next((run for run in self._draft.status.runs if run.id == self._id(slot)), None)
+
+    def follow(self, slots: Iterable[Slot]) -> list[Run]:
+        """Fold new measurements into those of the runs that have started."""
+        followed: list[Run] = []
+        for slot in slots:
+            if self.find(slot):
+                self.keep_running(slot)
+                followed += filter(None, [self.find(slot)])
+        return followed
+
+    def keep_running(self, slot: Slot) -> Wait | None:
+        """Start the run or carry it on. It holds the stage only if it cannot run."""
+        draft = self._draft
+        try:
+            checks = self._checks(slot)
+        except Unresolvable as error:
+            return Wait(f"The analysis cannot run: {error}", blocked=True)
+        run = self.find(slot) or runs.start(self._id(slot), checks, draft.now)
+        advance = runs.advance(run, checks, draft.observed.measurements, draft.now)
+        self._store(advance.run)
+        self._orders[run.id] = advance.due
+        if advance.wake_at:
+            draft.scene.has_passed(advance.wake_at)
+        return None
+
+    def await_success(self, slot: Slot) -> Wait | None:
+        return self.keep_running(slot) or _wait_for(self.find(slot))
+
+    def await_evidence(self, slot: Slot, *, final: bool) -> Wait | None:
+        """For a run that has no end of its own: hold until what it has measured is a pass."""
+        if wait := self.keep_running(slot):
+            return wait
+        run = self.find(slot)
+        verdict = runs.conclude(run, self._checks(slot)) if run else None
+        if verdict and (final or verdict.phase != runs.Phase.SUCCESSFUL):
+            self._store(verdict)
+        return _wait_for(verdict or run)
+
+    def close(self, wanted: Iterable[Slot], history: AnalysisHistory) -> list[Order]:
+        """Cancel the runs that are no longer wanted, forget the oldest, and give the orders due."""
+        ids = {self._id(slot) for slot in wanted}
+        room = {
+            True: history.successful_run_history_limit,
+            False: history.unsuccessful_run_history_limit,
+        }
+        kept = []
+        for run in reversed(self._draft.status.runs):
+            passed = run.phase == runs.Phase.SUCCESSFUL
+            if run.id in ids:
+                kept.append(run)
+            elif room[passed]:
+                room[passed] -= 1
+                kept.append(runs.cancel(run))
+        self._draft.status.runs = kept[::-1]
+        running = (run for run in kept if run.phase == runs.Phase.RUNNING)
+        return [order for run in running for order in self._orders.get(run.id, ())]
+
+    def _id(self, slot: Slot) -> str:
+        return self._draft.release.run_id(slot.name)
+
+    def _checks(self, slot: Slot) -> tuple[Check, ...]:
+        namespace = self._draft.key.namespace
+        return resolve(slot.block, namespace, self._templates, slot.context, slot.extra_args)
+
+    def _store(self, run: Run) -> None:
+        stored = {each.id: each for each in self._draft.status.runs}
+        self._draft.status.runs = list((stored | {run.id: run}).values())
+
+
+def failure(found: Iterable[Run]) -> str | None:
+    bad = (run for run in found if run.phase in (runs.Phase.FAILED, runs.Phase.ERROR))
+    return next((f"the analysis failed: {run.message}" for run in bad), None)
+
+
+def experiment_wait(
+    analyses: Analyses, draft: Draft, slots: Sequence[Slot], duration: float | None
+) -> Wait | None:
+    """It ends when its required analyses pass or, if it has none, when its time is up."""
+    required = [slot for slot in slots if slot.required]
+    others = [slot for slot in slots if not slot.required]
+    waits = [*map(analyses.await_success, required), *map(analyses.keep_running, others)]
+    if wait := next(filter(None, waits), None):
+        return wait
+    if not required:
+        if doubt := next(filter(None, map(doubt_of, map(analyses.find, others))), None):
+            return doubt
+        if duration is None:
+            return Wait("The experiment has no duration, so it runs until it is ended", paused=True)
+        assert draft.release.reached_at
+        end = draft.release.reached_at + timedelta(seconds=duration)
+        if not draft.scene.has_passed(end):
+            return Wait(f"Running the experiment until {clock_time(end)}")
+    return next(filter(None, [analyses.await_evidence(slot, final=True) for slot in others]), None)
+
+
+def experiment_variables(
+    draft: Draft, arms: Sequence[Arm], duration: float | None
+) -> dict[str, str]:
+    start = draft.release.reached_at or draft.now
+    variables = {"experiment.availableAt": clock_time(start)}
+    if duration is not None:
+        variables["experiment.finishedAt"] = clock_time(start + timedelta(seconds=duration))
+    for arm in arms:
+        variables[f"templates.{arm.name}.podTemplateHash"] = arm.revision
+        variables[f"templates.{arm.name}.replicaset.name"] = suffixed(draft.key.name, arm.revision)
+    return variables
+
+
+def clock_time(moment: datetime) -> str:
+    return moment.strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def _wait_for(run: Run | None) -> Wait | None:
+    if run is None or run.phase == runs.Phase.SUCCESSFUL:
+        return None
+    return doubt_of(run) or Wait(f"Waiting for the analysis: {run.message}")
+
+
+def doubt_of(run: Run | None) -> Wait | None:
+    if run and run.phase == runs.Phase.INCONCLUSIVE:
+        return Wait(f"The analysis was inconclusive: {run.message}; promote or abort", paused=True)
+    return None

@@ -1,0 +1,104 @@
+"""Operators' commands. The command line asks `refusal` first, and the planner asks again."""
+
+from datetime import timedelta
+
+from plans.analysis.runs import Phase as RunPhase
+from plans.release.draft import RolloutDraft
+from plans.state.rollout import Command, Happening, Status, Undo
+from plans.strategies import lifecycle
+
+
+def refusal(command: Command, status: Status) -> str | None:
+    """Why the command would do nothing, if it would."""
+    release = status.release
+    if release is None or command.revision != release.revision:
+        return f"revision {command.revision} is not the current one"
+    if status.removal:
+        return "it is being removed"
+    at_rest = release.revision == status.stable_revision
+    match command.verb:
+        case "retry" if not (release.aborted or status.undo):
+            return "it is neither aborted nor undone"
+        case "abort" | "pause" | "promote" if at_rest:
+            return "no release is in progress" + "; use undo to go back" * (command.verb == "abort")
+        case "abort" | "pause" | "promote" if status.stable_revision is None:
+            return "its first revision is not ready yet, and there is no other"
+        case "pause" | "promote" if release.aborted:
+            return "it is aborted; retry it first"
+        case "resume" if not release.held:
+            return "it was not stopped by `pause`; a pause step is ended by `promote`"
+        case "promote" if command.stage not in (None, release.stage) and not command.full:
+            return "the step that it was meant for has ended"
+        case "promote" if not (command.full or release.held or _is_waiting(status)):
+            return f"it is not at a pause or an analysis: {status.message}"
+    return None
+
+
+def obey(draft: RolloutDraft) -> None:
+    status = draft.status
+    for command in sorted(draft.observed.spec.commands, key=lambda each: each.id):
+        if command.id > status.handled_command:
+            status.handled_command = command.id
+            why_not = refusal(command, status) or _carry_out(command, draft)
+            who = f" by {command.by}" if command.by else ""
+            outcome = f" was ignored: {why_not}" if why_not else ""
+            draft.note(Happening.COMMAND, f"{_spelt(command)}{who}{outcome}")
+
+
+def _carry_out(command: Command, draft: RolloutDraft) -> str | None:
+    status, release = draft.status, draft.release
+    match command.verb:
+        case "abort":
+            if not lifecycle.can_abort(draft):
+                return "the stable revision is dead and has been replaced"
+            lifecycle.abort(draft, f"requested by {command.by or 'an operator'}")
+            release.forced |= command.force
+        case "retry" if release.aborted:
+            lifecycle.start(draft, release.revision)
+        case "retry":
+            status.undo = None
+        case "pause" | "resume":
+            release.held = command.verb == "pause"
+        case "promote":
+            _promote(command, draft)
+        case "restart":
+            # A pod's creation time has no fractions, so pods of this very second count as old.
+            status.restart_at = draft.now.replace(microsecond=0) + timedelta(seconds=1)
+        case "undo":
+            target = draft.fleet.replica_sets.get(command.to or "")
+            if target is None or target.experiment:
+                return f"revision {command.to} is not in its history"
+            committed = target.revision == lifecycle.committed_revision(draft)
+            undo = Undo(revision=target.revision, over=draft.manifest.template_id)
+            status.undo = None if committed else undo
+    lifecycle.follow_git(draft)
+    return None
+
+
+def _promote(command: Command, draft: RolloutDraft) -> None:
+    release = draft.release
+    if command.full:
+        release.skips_steps, release.held, release.reached_at = True, False, None
+    elif release.held:
+        release.held = False
+    elif _background_in_doubt(draft.status) and not draft.stage.needs_verdict:
+        release.dismissals += 1
+    else:
+        release.waived = release.stage
+        release.dismissals += _background_in_doubt(draft.status)
+
+
+def _is_waiting(status: Status) -> bool:
+    assert status.release
+    return status.release.reached_at is not None or _background_in_doubt(status)
+
+
+def _background_in_doubt(status: Status) -> bool:
+    assert status.release
+    id = status.release.run_id(status.release.background)
+    return any(run.id == id and run.phase == RunPhase.INCONCLUSIVE for run in status.runs)
+
+
+def _spelt(command: Command) -> str:
+    flags = " --full" * command.full + " --force" * command.force
+    return command.verb + flags + (f" to {command.to}" if command.to else "")

@@ -1,0 +1,131 @@
+"""The pods and shares that each state of a release asks for."""
+
+from dataclasses import replace
+
+from plans.manifests.fields import resolve
+from plans.move.sizing import Budget, divide
+from plans.move.target import Target
+from plans.release.draft import RolloutDraft
+from plans.routes import route_of
+from plans.strategies.arms import arms_of_step, with_arms
+from plans.strategies.stages import Stage
+from plans.traffic import Backend, Split
+
+
+def resting(draft: RolloutDraft, revision: str) -> Target:
+    """Everything on one revision: between releases, after an abort, and on a first deploy."""
+    replicas = draft.scene.sizing.replicas
+    fresh = revision != draft.status.stable_revision
+    return Target(
+        split=split_between(draft, revision, revision, 0),
+        pods={revision: replicas},
+        ready={revision: _enough(draft, replicas, draft.scene.sizing.total) if fresh else replicas},
+        home=revision,
+        home_backend=draft.stable_backend,
+        fresh=fresh,
+        urgent=not fresh,
+        forced=draft.release.forced,
+        budget=_budget(draft),
+    )
+
+
+def staged(draft: RolloutDraft, stable: str, stage: Stage) -> Target:
+    revision, budget = draft.release.revision, _budget(draft)
+    routes = tuple(filter(None, (route_of(step, draft.canary_backend) for step in stage.routes)))
+    new_pods, stable_pods = _pods(draft, stage, budget, routed_to=bool(routes))
+    split = split_between(draft, stable, revision if new_pods else stable, stage.weight)
+    if budget and not stable_pods and stage is draft.stages[-1]:
+        # The stable Service cannot wait for the promotion: its last pod is about to go.
+        split = split_between(draft, revision, revision, 0)
+    target = Target(
+        split=split.model_copy(update={"routes": routes}),
+        pods={stable: stable_pods, revision: new_pods},
+        ready={revision: _enough(draft, new_pods, stage.weight)},
+        home=stable,
+        home_backend=draft.stable_backend,
+        budget=budget,
+    )
+    if stage.experiment:
+        return with_arms(target, draft, arms_of_step(draft, stage.experiment))
+    return target
+
+
+def held(draft: RolloutDraft, target: Target) -> Target:
+    """Traffic stays where it is. ReplicaSets may still grow with the replica count."""
+    fleet, wanted = draft.fleet, draft.scene.ledger.wanted
+    if wanted is None:
+        return target
+    others = fleet.replica_sets if target.budget else target.pods
+    pods = {each: fleet.size(each) for each in others if each in fleet.replica_sets}
+    if target.budget:
+        rest = sum(size for each, size in pods.items() if each != target.home)
+        pods[target.home] = max(fleet.size(target.home), draft.scene.sizing.replicas - rest)
+    elif not (draft.manifest.canary and draft.manifest.canary.dynamic_stable_scale):
+        pods[target.home] = draft.scene.sizing.replicas
+    return replace(target, split=wanted, pods=pods, ready={})
+
+
+def split_between(draft: RolloutDraft, stable: str, new: str, weight: int) -> Split:
+    """Every Service of the Rollout on one of two revisions, with a weight for the new one."""
+    wiring, total = draft.manifest.wiring, draft.scene.sizing.total
+    backends = []
+    for name, service in wiring.backends.items():
+        if not wiring.routed:
+            revision, share = new if weight else stable, total
+        elif name == draft.stable_backend:
+            revision, share = stable, total - weight
+        else:
+            revision, share = new, weight
+        backends.append(Backend(name=name, service=service, revision=revision, weight=share))
+    pins = [
+        Backend(name=role, service=service, revision=stable if is_stable else new, weight=0)
+        for role, service, is_stable in _roles(draft)
+        if service not in wiring.backends.values()
+    ]
+    return Split(backends=tuple(backends), pins=tuple(pins), total=total)
+
+
+def _roles(draft: RolloutDraft) -> list[tuple[str, str, bool]]:
+    roles = []
+    for field, service in draft.manifest.rollout.service_fields.items():
+        role = field[-1].removesuffix("Service")
+        roles.append((role, service, role in ("stable", "active", "ping")))
+    return roles
+
+
+def _pods(
+    draft: RolloutDraft, stage: Stage, budget: Budget | None, routed_to: bool
+) -> tuple[int, int]:
+    """For the new revision and for the stable one."""
+    sizing, canary = draft.scene.sizing, draft.manifest.canary
+    if budget:
+        return divide(sizing.replicas, stage.weight, budget.most_pods > sizing.replicas)
+    if not sizing.replicas:
+        return 0, 0
+    scale = stage.scale
+    scaled = 0
+    if scale:
+        scaled = sizing.pods_for(scale.weight or 0) if scale.replicas is None else scale.replicas
+    new_pods = max(scaled, sizing.pods_for(stage.weight), int(routed_to))
+    if canary and canary.dynamic_stable_scale:
+        return new_pods, sizing.pods_for(sizing.total - stage.weight)
+    return new_pods, sizing.replicas
+
+
+def _enough(draft: RolloutDraft, pods: int, weight: int) -> int:
+    """How many of the new revision's pods must be available for the release to go on."""
+    canary = draft.manifest.canary
+    threshold = canary.replica_progress_threshold if canary else None
+    if threshold is None or not pods:
+        return pods
+    amount = f"{threshold.value}%" if threshold.type == "Percent" else threshold.value
+    return min(
+        pods, max(resolve(amount, pods, round_up=True), draft.scene.sizing.least_for(weight))
+    )
+
+
+def _budget(draft: RolloutDraft) -> Budget | None:
+    canary = draft.manifest.canary
+    if canary is None or canary.traffic_routing:
+        return None
+    return Budget.of(draft.scene.sizing.replicas, canary.max_surge, canary.max_unavailable)

@@ -1,0 +1,124 @@
+"""A team's view of Weighbridge: a repository to commit to, a daemon, and a namespace."""
+
+from contextlib import ExitStack
+
+from daemon.operator import rollouts, sources
+from daemon.sandbox.daemon import Daemon
+from daemon.sandbox.repository import Repository
+from daemon.sandbox.traffic.load import Load
+from plans import labels
+from plans.objects import REPLICA_SET, ROLLOUT_STATE, SOURCE_STATE, dig
+from tests.support.waiting import eventually
+
+
+class Team:
+    """The source is `apps`, kept to the namespace, and syncs only when asked."""
+
+    def __init__(self, sandbox, namespace, traefik):
+        self.sandbox, self.client = sandbox, sandbox.client
+        self.namespace, self.traefik = namespace, traefik
+        self.repository = Repository(sandbox.new_folder("repository"))
+        self.source_key = SOURCE_STATE.key(namespace, "apps")
+        self.daemon = None
+        self.user = None
+        self.daemons = []
+        self.cleanup = ExitStack()
+
+    def settings(self, source=None, **settings):
+        apps = {
+            "name": "apps",
+            "url": self.repository.url,
+            "interval": "1h",
+            "namespace": self.namespace,
+            "namespaces": [self.namespace],
+        }
+        return {
+            "sources": [apps | (source or {})],
+            "witnesses": [{"type": "traefik", "url": self.traefik.api_url}],
+            "namespace": self.namespace,
+            "listen": "127.0.0.1:0",
+            "settleTime": 1,
+            **settings,
+        }
+
+    def start(self, source=None, *, env=None, user=None, arguments=(), **settings):
+        """Start a daemon. Call it again for another replica."""
+        self.user = user or self.user or self.sandbox.user(namespace=self.namespace)
+        folder, settings = self.sandbox.new_folder("daemon"), self.settings(source, **settings)
+        self.daemon = Daemon(folder, self.user.kubeconfig, settings, env, arguments)
+        self.daemons.append(self.cleanup.enter_context(self.daemon))
+        eventually(lambda: self.source().get("phase"), timeout=60)
+        return self.daemon
+
+    def deploy(self, rollout, objects, source=None, **settings):
+        """Commit a first version, start the daemon, and wait until it is Healthy."""
+        commit = self.repository.commit({"rollout.yaml": [rollout], "objects.yaml": objects})
+        self.start(source, **settings)
+        return self.wait(rollout["metadata"]["name"], phase="Healthy", commit=commit)
+
+    def push(self, files):
+        """Commit a Rollout, or files, and sync. Returns the commit's id."""
+        commit = self.repository.commit({"rollout.yaml": [files]} if "kind" in files else files)
+        self.sync()
+        return commit
+
+    def sync(self, **spec):
+        generation = sources.ask(self.client, self.source_key, **spec)
+        eventually(lambda: sources.has_answered(self.client.get(self.source_key), generation))
+        return self.source()
+
+    def give(self, verb, name="app", **options):
+        """Give a command, and wait until the daemon has taken it."""
+        command = rollouts.give(self.client, self.key(name), verb, **options)
+        eventually(lambda: self.status(name)["handledCommand"] >= command.id)
+
+    def key(self, name="app"):
+        return ROLLOUT_STATE.key(self.namespace, name)
+
+    def get(self, kind, name):
+        return self.client.get(kind.key(self.namespace, name))
+
+    def source(self):
+        return dig(self.client.get(self.source_key), "status", default={})
+
+    def status(self, name="app"):
+        return dig(self.client.get(self.key(name)), "status", default={})
+
+    def wait(self, name="app", *, says="", timeout=30, **fields):
+        """Wait until status has these fields and its message says this. Returns the status."""
+        __tracebackhide__ = True
+
+        def reached():
+            status = self.status(name)
+            seen = {field: status.get(field) for field in fields}
+            assert seen == fields and says in status.get("message", ""), status.get("message")
+            return status
+
+        return eventually(reached, timeout)
+
+    def replica_sets(self):
+        return self.client.list(REPLICA_SET, self.namespace, labels.REVISION)
+
+    def sizes(self):
+        """Pods by image tag, for the ReplicaSets that have any."""
+        sizes = {}
+        for spec in (each["spec"] for each in self.replica_sets() if each["spec"]["replicas"]):
+            version = spec["template"]["spec"]["containers"][0]["image"].rpartition(":")[2]
+            sizes[version] = sizes.get(version, 0) + spec["replicas"]
+        return sizes
+
+    def wait_for_sizes(self, **sizes):
+        __tracebackhide__ = True
+
+        def reached():
+            assert self.sizes() == sizes, self.status().get("message")
+
+        eventually(reached)
+
+    def load(self, rate=30):
+        """Requests through Traefik, for the host that is named like the namespace."""
+        return Load(self.traefik.url, self.namespace, rate=rate)
+
+    def writes(self):
+        """The daemon's writes by the audit log, without Lease renewals."""
+        return [each for each in self.user.audit.writes() if each.resource != "leases"]
