@@ -1,6 +1,7 @@
 """The work queue. A key is never worked on twice at once, and one added meanwhile is not lost."""
 
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -28,6 +29,8 @@ class Queue:
     """`work` returns when it wants to run again. If it raises, it is retried with backoff."""
 
     def __init__(self, scheduler: Any, work: Callable[[Key], datetime | None]) -> None:
+        # Told of each pass: its key, "done", "retry" or "error", and its seconds.
+        self.listeners: list[Callable[[Key, str, float], None]] = []
         self._scheduler = scheduler
         self._work = work
         self._lock = threading.Lock()
@@ -100,16 +103,19 @@ class Queue:
                     self._departure.notify_all()
 
     def _attempt(self, key: Key) -> datetime | None:
-        by = None
+        began, outcome, by = time.monotonic(), "done", None
         try:
-            wake_at = self._work(key)
+            by = self._work(key)
         except Retry as retry:
-            by = retry.by
+            outcome, by = "retry", retry.by
         except Exception:
+            outcome = "error"
             log.exception("a pass failed", object=str(key))
-        else:
+        for listener in self.listeners:
+            listener(key, outcome, time.monotonic() - began)
+        if outcome == "done":
             self._retries.pop(key, None)
-            return wake_at
+            return by
         delay = self._retries[key] = min(_LAST_RETRY, self._retries.get(key, 0) * 2 or _FIRST_RETRY)
         return min(filter(None, (by, datetime.now(UTC) + timedelta(seconds=delay))))
 
