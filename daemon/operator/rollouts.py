@@ -1,13 +1,15 @@
 """Giving a command to a Rollout."""
 
+from collections import defaultdict
 from contextlib import suppress
 from typing import Any
 
 from daemon.cluster.client import ApiError, Client
 from daemon.cluster.indexes import owned_by, terms_of
 from plans import labels
-from plans.objects import CONFIG_MAP, REPLICA_SET, Key, Obj, dig, key_of
-from plans.pods.fleet import ReplicaSet
+from plans.objects import CONFIG_MAP, POD, REPLICA_SET, Key, Obj, dig, key_of
+from plans.pods.fleet import Pod, ReplicaSet
+from plans.pods.owning import controller_of
 from plans.pods.revisions import anchor_of
 from plans.state.rollout import EXPERIMENT_SUFFIX, Command, Spec, Status, Verb
 from plans.strategies.commands import refusal
@@ -32,6 +34,18 @@ def history(client: Client, key: Key) -> list[ReplicaSet]:
     listed = client.list(REPLICA_SET, key.namespace, labels.REVISION)
     found = [ReplicaSet(obj) for obj in listed if ours in terms_of(key_of(obj), obj)]
     return sorted(found, key=lambda each: -each.number)
+
+
+def with_pods(client: Client, key: Key) -> list[ReplicaSet]:
+    """The same, with their pods."""
+    found = history(client, key)
+    if not found:
+        return []
+    selector = f"{labels.REVISION} in ({','.join(each.revision for each in found)})"
+    pods = defaultdict(list)
+    for pod in client.list(POD, key.namespace, selector):
+        pods[dig(controller_of(pod), "uid")].append(Pod(pod))
+    return [ReplicaSet(each.obj, tuple(pods[each.obj["metadata"]["uid"]])) for each in found]
 
 
 def give(client: Client, key: Key, verb: Verb, **options: Any) -> Command:
