@@ -1,9 +1,7 @@
-"""The life of the daemon's process: logs, signals, start and stop."""
+"""The life of the daemon's process: signals, start and stop."""
 
-import logging
 import queue
 import signal
-import sys
 import tempfile
 from pathlib import Path
 
@@ -11,28 +9,14 @@ import structlog
 
 from daemon.cluster.client import ApiError, Client
 from daemon.controller import Controller
+from daemon.logs import configure_logs as configure_logs
+from daemon.metrics import Metrics
 from daemon.settings import Settings
+from daemon.web import probes
+from daemon.web.server import CannotListen, Server
+from daemon.web.triggers import Triggers
 
 log = structlog.get_logger()
-
-
-def configure_logs(as_json: bool, verbose: bool) -> None:
-    processors = structlog.processors
-    plain = structlog.dev.ConsoleRenderer(
-        colors=sys.stderr.isatty(), exception_formatter=structlog.dev.plain_traceback
-    )
-    structlog.configure(
-        processors=[
-            processors.add_log_level,
-            processors.TimeStamper(fmt="iso", utc=True),
-            *([processors.format_exc_info, processors.JSONRenderer()] if as_json else [plain]),
-        ],
-        wrapper_class=structlog.make_filtering_bound_logger(
-            logging.DEBUG if verbose else logging.INFO
-        ),
-        logger_factory=structlog.WriteLoggerFactory(sys.stderr),
-        cache_logger_on_first_use=True,
-    )
 
 
 def run(settings: Settings, client: Client) -> None:
@@ -42,14 +26,26 @@ def run(settings: Settings, client: Client) -> None:
         signal.signal(number, lambda number, _: signals.put(number))
     with tempfile.TemporaryDirectory(prefix="weighbridge-", ignore_cleanup_errors=True) as workdir:
         controller = Controller(settings, client, Path(workdir))
-        try:
-            controller.start()
-            log.info("running", sources=list(controller.sources))
-            while signals.get() == signal.SIGHUP:
-                _sync_all(controller)
-        finally:
-            controller.stop()
+        with _server(controller) as server:
+            log.info("listening", address=server.address)
+            try:
+                controller.start()
+                log.info("running", sources=list(controller.sources))
+                while signals.get() == signal.SIGHUP:
+                    _sync_all(controller)
+            finally:
+                controller.stop()
     log.info("stopped")
+
+
+def _server(controller: Controller) -> Server:
+    metrics = Metrics(controller)
+    routes = [*probes.routes(controller, metrics.registry), *Triggers(controller).routes]
+    try:
+        return Server(controller.settings.listen, routes)
+    except CannotListen as error:
+        log.error(str(error))
+        raise SystemExit(1) from None
 
 
 def _sync_all(controller: Controller) -> None:

@@ -1,1 +1,1 @@
-"""The HTTP server: health, metrics, webhooks and the dashboard."""
+"""The daemon's HTTP side: probes, metrics, sync requests, webhooks and the dashboard."""

@@ -1,0 +1,33 @@
+"""What a kubelet and Prometheus ask for."""
+
+import time
+from http import HTTPStatus
+
+from prometheus_client import CollectorRegistry, generate_latest
+
+from daemon.controller import Controller
+from daemon.web.messages import Request, Response, Route, text
+
+_EXPOSITION = "text/plain; version=0.0.4; charset=utf-8"
+
+
+def routes(controller: Controller, registry: CollectorRegistry) -> list[Route]:
+    def health(_: Request) -> Response:
+        """A restart would not mend the API server or Git, so neither counts here."""
+        return text(HTTPStatus.OK, "ok")
+
+    def readiness(_: Request) -> Response:
+        """A standby reads the Leases too, and can pass requests on."""
+        contact = controller.leases.last_contact
+        if contact and time.monotonic() - contact < controller.settings.lease_duration:
+            return text(HTTPStatus.OK, "ok")
+        return text(HTTPStatus.SERVICE_UNAVAILABLE, "cannot read and renew the Leases")
+
+    def metrics(_: Request) -> Response:
+        return Response(HTTPStatus.OK, generate_latest(registry), _EXPOSITION)
+
+    return [
+        Route("GET", "/healthz", health),
+        Route("GET", "/readyz", readiness),
+        Route("GET", "/metrics", metrics),
+    ]
