@@ -1,9 +1,11 @@
 PYTHON ?= python3
+# Tests start many daemons, and each would compile the source again.
+unexport PYTHONDONTWRITEBYTECODE
 BIN := .venv/bin
 # Two workers, each with a sandbox of its own.
 PYTEST := $(BIN)/pytest -n 2 --dist worksteal
 
-.PHONY: test lint test-slow demo bench-judge
+.PHONY: soak test lint test-slow demo bench-judge
 
 test: lint
 	$(PYTEST)
@@ -16,6 +18,9 @@ lint: .venv/.test
 
 test-slow: .venv/.test
 	$(PYTEST) -m slow
+
+soak: .venv/.test
+	$(BIN)/python -m tests.simulation.soak
 
 demo: .venv/.demo
 	$(BIN)/weighbridge demo

@@ -12,6 +12,7 @@ from daemon.cluster.cache import View
 from daemon.cluster.client import ApiError
 from daemon.cluster.crds import API_VERSION
 from daemon.cluster.writer import Conflict, Forbidden, Writer
+from daemon.control.claims import uncontested
 from daemon.control.inquiries import Inquiries
 from daemon.control.measurements import Measurements
 from daemon.control.observing import observe
@@ -59,9 +60,9 @@ class Rollouts:
         if state is None and desired.manifest is None:
             self.forget(key)
             return None
-        observed, routing = self.observe(
-            key, state, wishes.accepted(key, state), desired, view, writer
-        )
+        accepted = wishes.accepted(key, state)
+        desired = uncontested(key, desired, state, accepted, wishes, view)
+        observed, routing = self.observe(key, state, accepted, desired, view, writer)
         if observed.status.format > FORMAT:
             log.error("a newer version wrote this state, so it is left alone", object=str(key))
             return None

@@ -20,7 +20,9 @@ class Move:
 
 def approach(target: Target, scene: Scene) -> Move:
     ledger = scene.ledger
-    if scene.sizing.replicas and ledger.proof is None:
+    if not scene.sizing.replicas:
+        ledger.proof = None
+    elif ledger.proof is None:
         ledger.doubt(scene.now)
     evidence = weigh(target, scene)
     if ledger.pending and evidence.holds:

@@ -31,6 +31,8 @@ class Target:
     budget: Budget | None = None
     # An experiment's ReplicaSets, which stand outside the budget.
     arms: frozenset[str] = frozenset()
+    # Revisions that have one pod more than they need, so that their pods can be restarted.
+    surged: frozenset[str] = frozenset()
 
 
 @dataclass(frozen=True)

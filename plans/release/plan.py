@@ -21,6 +21,8 @@ class Desired:
     manifest: Manifest | None = None
     # Why what Git has cannot be used.
     refusal: str | None = None
+    # The refusal applies to the last good manifest too.
+    blocked: bool = False
     # It has left Git and is to be pruned.
     removed: bool = False
     # Then, the Deployments that stay and that run pods for its selector.

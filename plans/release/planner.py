@@ -11,12 +11,11 @@ from plans.normal import without_nulls
 from plans.objects import Key, Obj
 from plans.pods import owning
 from plans.pods.fleet import Fleet
-from plans.release import handover, recovery, report, upkeep
+from plans.release import handover, recovery, report, restarts, upkeep
 from plans.release.common import idle, record_manifest, scene_of, vanish, wake_time
 from plans.release.draft import RolloutDraft
 from plans.release.manifest import RolloutManifest
 from plans.release.plan import Change, Desired, Observed, Plan
-from plans.release.restarts import restart
 from plans.state.rollout import Phase, Removal, Status
 from plans.strategies import commands, lifecycle
 from plans.strategies.analyses import Analyses
@@ -31,7 +30,7 @@ def plan_rollout(key: Key, desired: Desired, observed: Observed, now: datetime) 
     if isinstance(offered, RolloutManifest) and (objection := _objection(offered, observed)):
         offered, refusal = None, objection
     manifest = accepted or offered
-    if not isinstance(manifest, RolloutManifest) or observed.rival:
+    if not isinstance(manifest, RolloutManifest) or observed.rival or desired.blocked:
         return idle(key, desired, observed, now, refusal)
 
     draft = _draft(key, manifest, observed, now)
@@ -63,16 +62,16 @@ def _release(draft: RolloutDraft, refusal: str | None) -> Plan:
     position = advance(draft, analyses)
     orders = analyses.close(all_slots(draft), manifest.rollout.spec.analysis)
 
-    restarting = restart(draft, position.move.sizes)
-    sizes = {each: size + (each in restarting.surge) for each, size in position.move.sizes.items()}
+    sizes, restarting = position.move.sizes, restarts.is_restarting(draft)
     status.workload = handover.workload_size(draft)
     report.report_traffic(draft, arrived=position.move.waiting is None and not draft.release.held)
     report.report_scale(draft, sizes)
-    report.conclude(draft, *report.standing(draft, position, restarting.in_progress), refusal)
+    report.conclude(draft, *report.standing(draft, position, restarting), refusal)
 
     experiment = draft.stage.experiment if position.target.arms else None
     plan = _plan(draft, sizes, arms_of_step(draft, experiment) if experiment else [])
-    plan.evictions, plan.orders, plan.inquiry = restarting.evictions, orders, position.move.inquiry
+    plan.evictions = restarts.evictions(draft, position.target, sizes)
+    plan.orders, plan.inquiry = orders, position.move.inquiry
     if not status.traffic.pending:
         plan.audit = audit(draft.scene)
     return plan
@@ -177,7 +176,7 @@ def _objection(manifest: RolloutManifest, observed: Observed) -> str | None:
         ):
             return (
                 "spec.selector cannot change while pods run; restore it, or commit the Rollout "
-                "under a new name beside this one"
+                "under a new name, with Services of its own, beside this one"
             )
     return None
 

@@ -42,6 +42,9 @@ def rebuild(draft: RolloutDraft) -> None:
     pins = tuple(_as_found(each, draft) for each in split.pins)
     found = split.model_copy(update={"backends": tuple(backends), "pins": pins})
     status.traffic.write(found, draft.now)
+    status.traffic.past_unknown = any(
+        each.size for key, each in replica_sets.items() if key != stable
+    )
 
 
 def running_replicas(fleet: Fleet, shared: bool) -> int:

@@ -18,6 +18,8 @@ class Ledger(Record):
     # Written after `confirmed` and before `wanted`.
     overtaken: list[Split] = Field(default_factory=list)
     pending: bool = False
+    # State was lost or taken over in mid-release, so any split may have been written before.
+    past_unknown: bool = False
     serial: int = 0
     written_at: datetime | None = None
     reported_stuck: bool = False
@@ -35,7 +37,7 @@ class Ledger(Record):
 
     def confirm(self, proof: Proof | None) -> None:
         self.confirmed, self.proof = self.wanted, proof
-        self.overtaken, self.pending = [], False
+        self.overtaken, self.pending, self.past_unknown = [], False, False
 
     @property
     def possible(self) -> list[Split]:
@@ -65,7 +67,8 @@ class Ledger(Record):
     def recurs(self, routed: bool) -> bool:
         """Whether a router that shows the wanted split may be showing an older write of it."""
         looks = [_look(split, routed) for split in self.possible]
-        return any(look != looks[-1] for look in looks[looks.index(looks[-1]) :])
+        since_first = looks[looks.index(looks[-1]) :]
+        return self.past_unknown or any(look != looks[-1] for look in since_first)
 
 
 def _look(split: Split, routed: bool) -> Hashable:

@@ -5,6 +5,7 @@ from datetime import timedelta
 
 from plans.move.approach import Move, approach
 from plans.move.target import Target
+from plans.release import restarts
 from plans.release.draft import DEFAULT_DELAY, Draft, RolloutDraft
 from plans.strategies import lifecycle, targets
 from plans.strategies.analyses import Analyses, Wait, clock_time, doubt_of, experiment_wait, failure
@@ -37,6 +38,7 @@ def advance(draft: RolloutDraft, analyses: Analyses) -> Position:
             target = targets.held(draft, target)
             return Position(target, approach(target, draft.scene), hold)
 
+        target = restarts.with_room(draft, target)
         move = approach(target, draft.scene)
         if move.waiting:
             return Position(target, move, overdue=is_overdue(draft, target, deadline))

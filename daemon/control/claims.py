@@ -1,0 +1,66 @@
+"""Keeping two Rollouts off one backend, where validation cannot see both."""
+
+from dataclasses import replace
+
+from daemon.cluster import indexes
+from daemon.cluster.cache import View
+from daemon.syncing.desired import Wishes
+from plans.manifests.rollout import Rollout
+from plans.objects import ROLLOUT_STATE, SERVICE, Key, Obj, dig, key_of
+from plans.release.manifest import Manifest, RolloutManifest
+from plans.release.plan import Desired
+from routers import registry
+
+
+def uncontested(
+    key: Key,
+    desired: Desired,
+    state: Obj | None,
+    accepted: Manifest | None,
+    wishes: Wishes,
+    view: View,
+) -> Desired:
+    """The first Rollout to write a backend keeps it: in another source, or after leaving Git."""
+    if desired.removed and isinstance(accepted, RolloutManifest):
+        heirs = (each for name in _services(accepted) for each in wishes.claimants.get(name, ()))
+        if heir := next(heirs, None):
+            return Desired(refusal=f"it is not pruned while Rollout {heir.name} names its Services")
+    manifest = desired.manifest
+    if not isinstance(manifest, RolloutManifest):
+        return desired
+    established = isinstance(accepted, RolloutManifest) and accepted.wiring == manifest.wiring
+    if established and dig(state, "status", "traffic", "wanted"):
+        return desired
+    if contest := _contest(key, manifest, wishes, view):
+        # A first deploy that has written nothing yet must not go on to.
+        return replace(desired, manifest=None, refusal=contest, blocked=established)
+    return desired
+
+
+def _contest(key: Key, manifest: RolloutManifest, wishes: Wishes, view: View) -> str | None:
+    def others(target: Key) -> list[Obj]:
+        editors = view.indexed(ROLLOUT_STATE, indexes.editing(target))
+        return [each for each in editors if key_of(each) != key]
+
+    for service in _services(manifest):
+        for other in others(service):
+            return _refusal(str(service), other)
+    claims = set(registry.claims(manifest.rollout))
+    for route in registry.names(manifest.rollout) if claims else ():
+        for other in others(route):
+            stored = dig(other, "status", "manifest", "rollout")
+            if stored and key_of(other) not in wishes.manifests:
+                for claim in sorted(
+                    claims.intersection(registry.claims(Rollout.model_validate(stored)))
+                ):
+                    return _refusal(claim, other)
+    return None
+
+
+def _services(manifest: RolloutManifest) -> list[Key]:
+    return [SERVICE.key(manifest.key.namespace, name) for name in manifest.rollout.services]
+
+
+def _refusal(claim: str, other: Obj) -> str:
+    name, source = other["metadata"]["name"], dig(other, "status", "source")
+    return f"{claim} is in use by Rollout {name} of source {source}"

@@ -1,0 +1,225 @@
+"""The real passes and the real writer, with a cache that lags and a client that loses replies."""
+
+from daemon.cluster.client import ApiError
+from daemon.cluster.indexes import terms_of
+from daemon.cluster.writer import Conflict, Forbidden, Writer
+from daemon.control.objects import change_for
+from daemon.control.queue import Retry
+from daemon.control.rollouts import Rollouts
+from plans.analysis.metrics import Measurement, Outcome
+from plans.move.target import Panel, Testimony
+from plans.objects import POD, ROLLOUT_STATE, clone, key_of
+from plans.traffic import Proof
+from tests.simulation.cluster import NAMESPACE, VERSIONS
+from tests.simulation.proxy import LONGEST_LAG
+
+STATE = ROLLOUT_STATE.key(NAMESPACE, "app")
+SETTLE_SECONDS = LONGEST_LAG.total_seconds() + 5
+
+
+class Killed(BaseException):
+    pass
+
+
+class Cache:
+    """Each kind is as old as its last delivery, except for the process's own writes."""
+
+    def __init__(self, cluster):
+        self._cluster = cluster
+        self.objects = dict(cluster.objects)
+        self._terms = {}
+
+    def deliver(self, kinds=None):
+        live, known = self._cluster.objects, self.objects
+        changed = [key for key in {**live, **known} if live.get(key) is not known.get(key)]
+        delivered = [key for key in changed if kinds is None or key.kind in kinds]
+        for key in delivered:
+            known.pop(key, None)
+            if key in live:
+                known[key] = live[key]
+        return delivered
+
+    def get(self, key):
+        return self.objects.get(key)
+
+    def fetch(self, key, api_version=None):
+        return self.get(key)
+
+    def all(self, kind, namespace):
+        return [obj for key, obj in self.objects.items() if key.kind == kind]
+
+    def indexed(self, kind, term):
+        found = sorted(key for key in self.objects if key.kind == kind)
+        return [self.objects[key] for key in found if term in self._terms_of(key)]
+
+    def api_version(self, kind):
+        return VERSIONS.get(kind)
+
+    def watches(self, kind, namespace):
+        return False
+
+    def wake(self):
+        pass
+
+    def note(self, obj):
+        self.objects[key_of(obj)] = obj
+
+    def forget(self, obj):
+        self.objects.pop(key_of(obj), None)
+
+    def _terms_of(self, key):
+        obj = self.objects[key]
+        if self._terms.get(key, (None,))[0] is not obj:
+            self._terms[key] = obj, set(terms_of(key, obj))
+        return self._terms[key][1]
+
+
+class Client:
+    def __init__(self, cluster, written):
+        self._cluster = cluster
+        self._written = written
+        # What becomes of the next writes: "reply", "lose" or "kill".
+        self.fates = []
+
+    def create(self, obj):
+        return self._write(key_of(obj), lambda: self._cluster.create(obj))
+
+    def patch(self, key, operations, **_):
+        return self._write(key, lambda: self._cluster.patch(key, clone({"": operations})[""]))
+
+    def delete(self, key, preconditions):
+        return self._write(key, lambda: self._cluster.delete(key, preconditions))
+
+    def path(self, key):
+        return key.name
+
+    def request(self, method, path, eviction):
+        self.delete(POD.key(NAMESPACE, eviction["metadata"]["name"]), None)
+
+    def _write(self, key, act):
+        before = dict(self._cluster.objects)
+        result = act()
+        self._written(key, before)
+        fate = self.fates.pop(0) if self.fates else "reply"
+        if fate == "kill":
+            raise Killed
+        if fate == "lose":
+            raise ApiError(0, "no answer from the API server")
+        return result
+
+
+class Witness:
+    """In place of Inquiries: it looks at the proxy only when told to."""
+
+    def __init__(self, cluster, proxy):
+        self._cluster, self._proxy = cluster, proxy
+        self._inquiry = self._testimony = None
+        self._routed = False
+
+    def panel(self, key, rollout, routers):
+        return Panel(True, None, self._testimony, SETTLE_SECONDS)
+
+    def pose(self, key, inquiry, routers):
+        if inquiry is None or self._inquiry is None or inquiry.key != self._inquiry.key:
+            self._testimony = None
+        self._inquiry, self._routed = inquiry, bool(routers)
+
+    def forget(self, key):
+        self._inquiry = self._testimony = None
+
+    def dissent(self, key):
+        return None
+
+    def look(self):
+        """Whether its testimony changed."""
+        if self._inquiry is None:
+            return False
+        earlier, key = self._testimony, self._inquiry.key
+        if not self._agrees(self._inquiry, self._proxy.loaded):
+            self._testimony = Testimony(key, objection="it shows something else")
+        elif not (earlier and earlier.agreed_since):
+            self._testimony = Testimony(key, self._cluster.now, Proof.PROGRAMMED)
+        return self._testimony != earlier
+
+    def _agrees(self, inquiry, loaded):
+        expected = inquiry.endpoints
+        if self._routed:
+            backends = inquiry.split.backends
+            if loaded.weights != {each.service: each.weight for each in backends}:
+                return False
+            if loaded.by_header != bool(inquiry.split.routes):
+                return False
+            expected = {each.service: expected[each.name] for each in backends}
+        return not any(
+            each.mismatch(loaded.addresses.get(name, ())) for name, each in expected.items()
+        )
+
+
+class Metrics:
+    """In place of Measurements."""
+
+    def __init__(self):
+        self._orders, self._results = [], {}
+
+    def results(self, key):
+        return self._results
+
+    def order(self, key, orders, owner):
+        self._orders = [order.id for order in orders]
+
+    def forget(self, key):
+        self._orders = []
+
+    def answer(self, outcome=Outcome.SUCCESSFUL):
+        new = {id: Measurement(phase=outcome) for id in self._orders if id not in self._results}
+        self._results = {id: self._results.get(id) or new[id] for id in self._orders}
+        return bool(new)
+
+
+class Process:
+    """One life of the daemon. It makes a pass only when the real one would be woken."""
+
+    def __init__(self, cluster, proxy, written):
+        self._cluster = cluster
+        self.cache = Cache(cluster)
+        self.client = Client(cluster, written)
+        self.witness, self.metrics = Witness(cluster, proxy), Metrics()
+        self._writer = Writer(self.client, self.cache, permit=lambda key: None)
+        self._rollouts = Rollouts(self.witness, self.metrics, lambda: cluster.now, self.wake)
+        self.due = {STATE}
+        self._wake_at = None
+        self._holding = True
+
+    def wake(self, *keys):
+        self.due.update(keys)
+
+    def work(self, wishes, choose):
+        """One pass, if any is due."""
+        if self._wake_at and self._wake_at <= self._cluster.now:
+            self.wake(STATE)
+        if not self.due:
+            return False
+        key = choose(sorted(self.due))
+        self.due.discard(key)
+        before = dict(self.cache.objects)
+        try:
+            if key == STATE:
+                self._wake_at = None
+                self._wake_at = self._rollouts.reconcile(key, wishes, self.cache, self._writer)
+            elif change := change_for(key, wishes, self.cache, self.cache):
+                self._writer.apply(change)
+        except (ApiError, Conflict, Forbidden, Retry):
+            self.wake(key)
+        after = self.cache.objects
+        self.noticed(
+            [key for key in {**before, **after} if before.get(key) is not after.get(key)], wishes
+        )
+        return True
+
+    def noticed(self, keys, wishes):
+        """Objects are woken by their own changes, and by the state's while they are held."""
+        if keys:
+            self.wake(STATE, *(key for key in keys if key in wishes.objects))
+        if STATE in keys and self._holding:
+            self.wake(*wishes.objects)
+        self._holding = not wishes.is_in_force(STATE, self.cache.get(STATE))

@@ -1,0 +1,73 @@
+"""A router that loads its configuration late, in order, and not at all while it is frozen."""
+
+from datetime import timedelta
+from typing import NamedTuple
+
+from plans.objects import ENDPOINT_SLICE, INGRESS, SERVICE, Kind
+from tests.simulation.cluster import NAMESPACE
+
+LONGEST_LAG = timedelta(seconds=10)
+TRAEFIK_SERVICE = Kind("traefik.io", "TraefikService").key(NAMESPACE, "app")
+_CANARY_INGRESS = INGRESS.key(NAMESPACE, "app-app-canary")
+_NGINX = "nginx.ingress.kubernetes.io"
+
+
+class Configuration(NamedTuple):
+    """All by Service."""
+
+    weights: dict
+    by_header: bool
+    selectors: dict
+    addresses: dict
+
+
+def weights_in(objects):
+    """Out of 100. Without a route, the Service `stable` has it all."""
+    if route := objects.get(TRAEFIK_SERVICE):
+        return {each["name"]: each["weight"] for each in route["spec"]["weighted"]["services"]}
+    if ingress := objects.get(_CANARY_INGRESS):
+        weight = int(ingress["metadata"]["annotations"][f"{_NGINX}/canary-weight"])
+        return {"stable": 100 - weight, "canary": weight}
+    return {"stable": 100}
+
+
+def configuration_of(cluster):
+    objects = cluster.objects
+    notes = objects.get(_CANARY_INGRESS, {}).get("metadata", {}).get("annotations", {})
+    addresses = {
+        each["metadata"]["name"]: frozenset(one["addresses"][0] for one in each["endpoints"])
+        for each in cluster.of(ENDPOINT_SLICE)
+    }
+    names = [each["metadata"]["name"] for each in cluster.of(SERVICE)]
+    selectors = {name: cluster.sliced_by[name] for name in names if name in cluster.sliced_by}
+    by_header = f"{_NGINX}/canary-by-header" in notes
+    return Configuration(weights_in(objects), by_header, selectors, addresses)
+
+
+class Proxy:
+    def __init__(self, cluster):
+        self._cluster = cluster
+        self.frozen = False
+        self.loaded = configuration_of(cluster)
+        self._heard = []
+
+    @property
+    def possible(self):
+        """What it serves by now, and all that it may yet serve by."""
+        return [self.loaded, *(each for _, each in self._heard), configuration_of(self._cluster)]
+
+    def listen(self):
+        latest = configuration_of(self._cluster)
+        if not self.frozen and latest != (self._heard[-1][1] if self._heard else self.loaded):
+            self._heard.append((self._cluster.now, latest))
+
+    def reload(self):
+        """Load the oldest configuration that it has heard of."""
+        if self._heard:
+            self.loaded = self._heard.pop(0)[1]
+            return True
+        return False
+
+    def catch_up(self):
+        while self._heard and self._heard[0][0] + LONGEST_LAG <= self._cluster.now:
+            self.reload()

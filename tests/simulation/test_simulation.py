@@ -1,0 +1,39 @@
+import pytest
+
+from plans.move import approach, sizes, splits
+from plans.move.evidence import Evidence
+from plans.traffic import Proof
+from tests.simulation.checker import Broken
+from tests.simulation.machine import simulate
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_promises_hold_through_faults_and_the_rollout_then_settles(seed):
+    simulate(seed, runs=25)
+
+
+def _no_gate(monkeypatch):
+    monkeypatch.setattr(approach, "weigh", lambda target, scene: Evidence(proof=Proof.PROGRAMMED))
+
+
+def _no_capacity_check(monkeypatch):
+    monkeypatch.setattr(splits, "shortage", lambda *_: None)
+
+
+def _no_drain_rule(monkeypatch):
+    monkeypatch.setattr(sizes, "_goal", lambda revision, target, *_: target.pods.get(revision, 0))
+
+
+@pytest.mark.parametrize(
+    ("remove", "promises"),
+    [
+        (_no_gate, {"Gate", "True success", "Drain last"}),
+        (_no_capacity_check, {"Capacity first"}),
+        (_no_drain_rule, {"Drain last"}),
+    ],
+)
+def test_the_checker_notices_a_planner_that_lacks_a_safeguard(monkeypatch, remove, promises):
+    remove(monkeypatch)
+    with pytest.raises(Broken) as caught:
+        simulate(0, runs=200, shrink=False)
+    assert caught.value.promise in promises

@@ -1,0 +1,180 @@
+"""One Rollout, a daemon, a cluster and a router, and the events that can befall them."""
+
+import json
+from collections import Counter
+
+from daemon.sources.settings import SourceSettings
+from daemon.syncing.desired import Wishes
+from daemon.syncing.scope import Scope
+from daemon.syncing.wishing import wishes_of
+from plans.manifests.bundle import assemble
+from plans.manifests.documents import parse
+from plans.objects import ENDPOINT_SLICE, POD, REPLICA_SET, ROLLOUT_STATE, dig
+from routers import registry
+from tests.simulation import designs
+from tests.simulation.checker import Write, require
+from tests.simulation.cluster import NAMESPACE, Cluster, is_ready, version_of
+from tests.simulation.process import STATE, Killed, Process
+from tests.simulation.proxy import Proxy
+from tests.support import apps
+
+TOTALS = Counter()
+_SCOPE = Scope(SourceSettings(name="sim", url="/unused", namespace=NAMESPACE), NAMESPACE)
+
+
+class World:
+    def __init__(self, spec):
+        self.spec = dict(spec)
+        self.cluster = Cluster()
+        self.proxy = Proxy(self.cluster)
+        self.wishes = Wishes("sim")
+        self.commits = {}
+        # Versions whose pods cannot get ready.
+        self.broken = set()
+        self.writes = 0
+        self.trace = []
+        routing = dig(spec, "strategy", "canary", "trafficRouting", default={})
+        network = apps.network("host", apps.TRAEFIK if "traefik" in routing else apps.NGINX)
+        self._others = _file("others.json", [*network, *designs.TEMPLATES])
+        self.restart()
+        self.commit("v1")
+
+    @property
+    def status(self):
+        return dig(self.cluster.objects.get(STATE), "status", default={})
+
+    def commit(self, version, **changes):
+        self.version = version
+        self.spec |= changes
+        rollout = apps.rollout(version, **self.spec)
+        bundle = assemble([_file("app.json", [rollout]), self._others], NAMESPACE, registry)
+        assert not bundle.errors, bundle.errors
+        id = f"commit-{len(self.commits)}"
+        self.commits[id] = rollout
+        self.wishes = wishes_of(bundle, id, _SCOPE, {}, self.wishes)
+        self.process.wake(STATE, *self.wishes.objects)
+
+    def command(self, verb, **options):
+        """As an operator would, for the revision that status shows."""
+        state = self.cluster.objects.get(STATE)
+        if revision := self.status.get("currentRevision"):
+            handled = self.status["handledCommand"]
+            waiting = [each for each in state["spec"].get("commands", ()) if each["id"] > handled]
+            command = {"id": handled + len(waiting) + 1, "verb": verb, "revision": revision}
+            commands = [*waiting, command | options]
+            self.cluster.update({**state, "spec": {**state["spec"], "commands": commands}})
+
+    def restart(self):
+        self.process = Process(self.cluster, self.proxy, self._written)
+        self.process.wake(*self.wishes.objects)
+
+    def wait(self, seconds):
+        self.cluster.wait(seconds)
+        self.proxy.catch_up()
+        # The real witnesses are asked several times a second.
+        self.look()
+
+    def run(self, random, count):
+        """That many attempts at an ordinary event, in any order."""
+        events = [
+            *[lambda: self.work(random.choice)] * 4,
+            *[lambda: self.deliver(random.choice([None, None, *_KINDS]))] * 3,
+            self.cluster.run_replica_sets,
+            lambda: self.ready_pods(random.randint(1, 4)),
+            self.cluster.run_slices,
+            self.proxy.reload,
+            self.look,
+            self.measure,
+        ]
+        for _ in range(count):
+            self._step(random.choice(events))
+
+    def run_to_rest(self):
+        """Every ordinary event in turn, until none has anything to do."""
+        events = (
+            self.cluster.run_replica_sets,
+            self.ready_pods,
+            self.cluster.run_slices,
+            self.proxy.reload,
+            self.look,
+            self.measure,
+            self.deliver,
+            self.work,
+        )
+        for _ in range(600):
+            if not sum(map(self._step, events)):
+                return
+        require(False, "Quiet", f"it never rests: {self.status.get('message')}")
+
+    def work(self, choose=min):
+        try:
+            worked = self.process.work(self.wishes, choose)
+        except Killed:
+            self.restart()
+            worked = True
+        TOTALS["passes"] += worked
+        return worked
+
+    def deliver(self, kinds=None):
+        delivered = self.process.cache.deliver(kinds)
+        self.process.noticed(delivered, self.wishes)
+        return bool(delivered)
+
+    def ready_pods(self, most=None):
+        pods = [pod for pod in self.cluster.of(POD) if not is_ready(pod)]
+        able = [pod for pod in pods if version_of(pod["spec"]) not in self.broken][:most]
+        for pod in able:
+            self.cluster.set_ready(pod, True)
+        return bool(able)
+
+    def look(self):
+        return self._waking(self.process.witness.look())
+
+    def measure(self, *outcome):
+        return self._waking(self.process.metrics.answer(*outcome))
+
+    def sizes(self):
+        running = (
+            each["spec"] for each in self.cluster.of(REPLICA_SET) if each["spec"]["replicas"]
+        )
+        return sorted((version_of(each["template"]["spec"]), each["replicas"]) for each in running)
+
+    def _waking(self, changed):
+        if changed:
+            self.process.wake(STATE)
+        return changed
+
+    def _step(self, event):
+        happened = bool(event())
+        if happened:
+            TOTALS["steps"] += 1
+            self.proxy.listen()
+        return happened
+
+    def _written(self, key, before):
+        self.writes += 1
+        TOTALS["writes"] += 1
+        self.proxy.listen()
+        after = self.cluster.objects
+        self.trace.append(_summary(key, after.get(key)))
+        Write(key, before, after, self.process.cache.objects, self.proxy, self.commits).check()
+
+
+_KINDS = [{POD}, {REPLICA_SET}, {ENDPOINT_SLICE}, {ROLLOUT_STATE}]
+
+
+def _file(name, objects):
+    listed = {"apiVersion": "v1", "kind": "List", "items": objects}
+    return parse(name, json.dumps(listed).encode())
+
+
+def _summary(key, obj):
+    if key == STATE and obj and "status" in obj:
+        status = obj["status"]
+        wanted = dig(status, "traffic", "wanted", default={})
+        named = [*wanted.get("backends", ()), *wanted.get("pins", ())]
+        split = " ".join(
+            f"{each['name']}={each['revision'][:4]}:{each['weight']}" for each in named
+        )
+        return f"{status['phase']} {dig(status, 'release', 'stage')} [{split}] {status['message']}"
+    return f"  {key.kind.name} {key.name} {dig(obj, 'spec', 'replicas', default='')}"
