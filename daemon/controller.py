@@ -3,6 +3,7 @@
 import secrets
 import threading
 from collections.abc import Iterable
+from contextlib import suppress
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
@@ -79,6 +80,8 @@ class Controller:
         )
         # Sources that are held and whose cache has been listed since they were gained.
         self._serving: set[str] = set()
+        # Sources that have been served and not yet cleared away.
+        self._served: set[str] = set()
         self._due: dict[str, bool] = {}
         self._asking = threading.Lock()
 
@@ -150,6 +153,7 @@ class Controller:
         if source.settings.name not in self._serving:
             self.cache.relist(always=True)
             self._serving.add(source.settings.name)
+            self._served.add(source.settings.name)
             for key in source.states():
                 self.queue.add(key)
         if state := self.cache.view(source.key).get(source.key):
@@ -159,7 +163,9 @@ class Controller:
 
     def _stand_by(self, source: Source, asked: bool) -> None:
         self.cache.unsubscribe(source.key)
-        if source.wishes.commit:
+        self._serving.discard(source.settings.name)
+        if source.settings.name in self._served:
+            self._served.discard(source.settings.name)
             for key in source.states():
                 self.queue.add(key)
             source.drop()
@@ -197,6 +203,9 @@ class Controller:
         except (ApiError, Conflict, Forbidden) as error:
             if not isinstance(error, Conflict):
                 log.warning("cannot reconcile", object=str(key), error=str(error))
+            if isinstance(error, ApiError) and (error.status, key.kind) == (404, ROLLOUT_STATE):
+                with suppress(ApiError):
+                    crds.install(self.client, wait=False)
             raise Retry from error
         finally:
             view.close()

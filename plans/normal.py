@@ -104,8 +104,13 @@ def as_stored(obj: Obj) -> Obj:
 
 
 def without_nulls(value: Any) -> Any:
+    """A copy without null fields, which mean "unset". A request body keeps its own."""
     if isinstance(value, dict):
-        return {key: without_nulls(item) for key, item in value.items() if item is not None}
+        return {
+            key: item if key == "jsonBody" else without_nulls(item)
+            for key, item in value.items()
+            if item is not None
+        }
     return [without_nulls(item) for item in value] if isinstance(value, list) else value
 
 

@@ -150,6 +150,8 @@ class Client:
             response.release_conn()
 
     def create(self, obj: Obj) -> Obj:
+        if key_of(obj).namespace and not self.resource(key_of(obj).kind).namespaced:
+            raise ApiError(400, "it is cluster-wide, of a kind that cannot be applied from Git")
         path = self.path(key_of(obj)._replace(name=""), obj["apiVersion"])
         query = {"fieldManager": FIELD_MANAGER, "fieldValidation": "Strict"}
         return self.request("POST", path, obj, query=query)

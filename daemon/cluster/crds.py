@@ -102,8 +102,8 @@ DEFINITIONS = (
 )
 
 
-def install(client: Client) -> None:
-    """Create or update them if that is permitted. Either way, return once they are served."""
+def install(client: Client, *, wait: bool = True) -> None:
+    """Create or update them if that is permitted. Either way, wait until they are served."""
     for definition in DEFINITIONS:
         key = key_of(definition)
         try:
@@ -117,7 +117,7 @@ def install(client: Client) -> None:
             if error.status not in (403, 409):
                 raise
     deadline = time.monotonic() + _SERVED_WITHIN
-    while not (client.find(ROLLOUT_STATE, fresh=True) and client.find(SOURCE_STATE, fresh=True)):
+    while wait and not all(client.find(kind, fresh=True) for kind in (ROLLOUT_STATE, SOURCE_STATE)):
         if time.monotonic() > deadline:
             raise ApiError(404, "the CRDs are missing; apply the output of `weighbridge install`")
         time.sleep(0.05)

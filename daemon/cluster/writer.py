@@ -41,6 +41,13 @@ class Writer:
         # Patches that the server, or one of its webhooks, undid on arrival.
         self._futile: dict[Key, list[Obj]] = {}
 
+    def permits(self, key: Key) -> bool:
+        try:
+            self._permit(key)
+        except (Conflict, Forbidden):
+            return False
+        return True
+
     def is_needed(self, change: Change) -> bool:
         live, wanted = change
         if live is None or wanted is None:

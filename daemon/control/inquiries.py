@@ -121,10 +121,7 @@ class Inquiries:
         ]
         if routers:
             return [_Seat(w, router) for router in routers for w in witnesses if w.applies(router)]
-        sees_services = (
-            w for w in witnesses if type(w).confirm_service is not Witness.confirm_service
-        )
-        return [_Seat(witness, None) for witness in sees_services]
+        return [_Seat(witness, None) for witness in witnesses if witness.sees_services]
 
     def _testimony(self, key: Key) -> Testimony | None:
         case = self._cases.get(key)
@@ -157,34 +154,40 @@ class Inquiries:
         return max(seat.witness.interval, min(age / 20, _SLOWEST_POLL), 0.5 * case.is_audit)
 
     def _hear(self, key: Key, case: _Case, seat: _Seat) -> None:
-        inquiry, witness, objects = case.inquiry, seat.witness, Workspace(self._objects)
         try:
-            if seat.router:
-                witness.confirm(
-                    Question(
-                        seat.router,
-                        inquiry.split,
-                        inquiry.earlier,
-                        case.opened_at,
-                        inquiry.endpoints,
-                        objects,
-                    )
-                )
-                seat.proof = witness.proof
-            else:
-                serves = [
-                    witness.confirm_service(
-                        objects.read(SERVICE.key(key.namespace, name)), expected
-                    )
-                    for name, expected in inquiry.endpoints.items()
-                ]
-                seat.proof = witness.proof if any(serves) else Proof.ENDPOINTS
+            seat.proof = self._ask(key, case, seat)
         except Exception as error:
             explained = isinstance(error, NotConfirmed | Unroutable)
             reason = str(error) if explained else f"{type(error).__name__}: {error}"
             seat.agreed_since, seat.objection = None, f"{witness.type}: {reason}"[:500]
         else:
             seat.agreed_since, seat.objection = seat.agreed_since or datetime.now(UTC), ""
+
+    def _ask(self, key: Key, case: _Case, seat: _Seat) -> Proof:
+        inquiry, witness, objects = case.inquiry, seat.witness, Workspace(self._objects)
+        if seat.router is None:
+            serves = [
+                witness.confirm_service(
+                    objects.read(SERVICE.key(key.namespace, name)),
+                    expected,
+                    objects,
+                    case.opened_at,
+                )
+                for name, expected in inquiry.endpoints.items()
+            ]
+            return witness.proof if any(serves) else Proof.ENDPOINTS
+        fellows = (each.witness for each in case.seats if each.router is seat.router)
+        question = Question(
+            router=seat.router,
+            split=inquiry.split,
+            earlier=inquiry.earlier,
+            written_at=case.opened_at,
+            endpoints=inquiry.endpoints,
+            objects=objects,
+            corroborated=any(each.proof == Proof.PROGRAMMED for each in fellows),
+        )
+        witness.confirm(question)
+        return witness.proof
 
     def _objection_changed(self, case: _Case) -> bool:
         objection = next((seat.objection for seat in case.seats if seat.objection), "")

@@ -22,6 +22,9 @@ _POLL_SECONDS = 1.0
 @dataclass
 class _Task:
     order: Order
+    owner: Obj | None
+    # A provider may write, as the Job provider does, so it too needs the source's lease.
+    permitted: Callable[[], bool]
     result: Measurement | None = None
     withdrawn: bool = False
     # Another replica carries on with it, so its Job must be left running.
@@ -41,13 +44,15 @@ class Measurements:
     def results(self, key: Key) -> dict[str, Measurement]:
         return {id: task.result for id, task in self._tasks.get(key, {}).items() if task.result}
 
-    def order(self, key: Key, orders: Iterable[Order], owner: Obj | None) -> None:
+    def order(
+        self, key: Key, orders: Iterable[Order], owner: Obj | None, permitted: Callable[[], bool]
+    ) -> None:
         """Have exactly these under way for a Rollout."""
         former, tasks = self._tasks.pop(key, {}), {}
         for order in orders:
             if (task := former.pop(order.id, None)) is None:
-                task = _Task(order)
-                self._pool.run(partial(self._measure, key, task, owner))
+                task = _Task(order, owner, permitted)
+                self._pool.run(partial(self._measure, key, task))
             tasks[order.id] = task
         for task in former.values():
             task.withdrawn = True
@@ -58,13 +63,15 @@ class Measurements:
         for task in self._tasks.pop(key, {}).values():
             task.handed_over = True
 
-    def _measure(self, key: Key, task: _Task, owner: Obj | None) -> float | None:
+    def _measure(self, key: Key, task: _Task) -> float | None:
         if task.handed_over:
             return None
+        if not task.permitted():
+            return _POLL_SECONDS
         if task.withdrawn:
             self._providers.abandon(task.order, key.namespace)
             return None
-        task.result = self._providers.measure(task.order, key.namespace, owner)
+        task.result = self._providers.measure(task.order, key.namespace, task.owner)
         if task.result is None:
             return _POLL_SECONDS
         self._wake(key)

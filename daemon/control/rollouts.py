@@ -78,7 +78,9 @@ class Rollouts:
         plan.status.edited, plan.status.made = routing.edited, routing.made
 
         if self._record(key, state, wishes.source, observed, plan, writer):
-            self._ask(key, plan, routers, observed.anchor)
+            self._ask(key, plan, routers)
+            owner = reference_to(observed.anchor) if observed.anchor else None
+            self._measurements.order(key, plan.orders, owner, partial(writer.permits, key))
             self._apply(key, [*routing.changes, *plan.changes], plan, writer)
         return plan.wake_at
 
@@ -155,15 +157,12 @@ class Rollouts:
                 self._wake(reference.key)
         return not plan.finished
 
-    def _ask(
-        self, key: Key, plan: Plan, routers: Sequence[Router[Any]], anchor: Obj | None
-    ) -> None:
+    def _ask(self, key: Key, plan: Plan, routers: Sequence[Router[Any]]) -> None:
         removal = plan.status.removal
         self._inquiries.pose(key, plan.inquiry, () if removal and removal.released else routers)
         if key in self._audits_due and plan.audit:
             self._inquiries.audit(key, plan.audit, routers)
         self._audits_due.discard(key)
-        self._measurements.order(key, plan.orders, reference_to(anchor) if anchor else None)
 
     def _apply(self, key: Key, changes: list[Change], plan: Plan, writer: Writer) -> None:
         """Each write is tried, whatever became of the others."""

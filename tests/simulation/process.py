@@ -164,7 +164,7 @@ class Metrics:
     def results(self, key):
         return self._results
 
-    def order(self, key, orders, owner):
+    def order(self, key, orders, owner, permitted):
         self._orders = [order.id for order in orders]
 
     def forget(self, key):
