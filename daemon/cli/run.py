@@ -27,6 +27,9 @@ def run(
     ] = None,
     ref: Annotated[str | None, typer.Option(help="A branch, tag or commit of --repo.")] = None,
     path: Annotated[str | None, typer.Option(metavar="DIR", help="A folder of --repo.")] = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Log what would be done, and write nothing.")
+    ] = False,
     log_format: LogFormat = LogFormat.TEXT,
     verbose: Annotated[bool, typer.Option("--verbose", "-v")] = False,
     kubeconfig: Kubeconfig = None,
@@ -42,7 +45,21 @@ def run(
     settings = load_settings(config) if config else _for_one_repository(repo, ref, path)
     running.configure_logs(log_format is LogFormat.JSON, verbose)
     with cluster(kubeconfig, context) as client:
-        running.run(settings, client)
+        if dry_run:
+            from daemon.preview.dry_run import run as preview
+
+            preview(settings, client)
+        else:
+            running.run(settings, client)
+
+
+def dns_label(value: str | None) -> str | None:
+    """The callback of an option that names a namespace or a source."""
+    from plans.manifests.checks.names import DNS_LABEL
+
+    for finding in DNS_LABEL.check(value, ()) if value is not None else ():
+        raise typer.BadParameter(finding.message)
+    return value
 
 
 def load_settings(config: Path) -> "Settings":

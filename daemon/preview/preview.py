@@ -1,0 +1,154 @@
+"""One source's files against the cluster, in the order in which a sync takes them."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from daemon.cluster.client import ApiError, Client
+from daemon.cluster.writer import Forbidden
+from daemon.control.objects import change_for
+from daemon.preview.changes import json_patch, readable_diff
+from daemon.preview.forecast import Action, Forecast, Outcome, RolloutOutcome
+from daemon.preview.releases import Releases, subject_of
+from daemon.preview.sketch import Sketch
+from daemon.sources.settings import SourceSettings
+from daemon.syncing import pruning
+from daemon.syncing.desired import Wishes
+from daemon.syncing.scope import DEFAULT_KINDS, Scope
+from daemon.syncing.wishing import wishes_of
+from plans.analysis.resolve import Templates
+from plans.manifests.bundle import Bundle
+from plans.objects import ROLLOUT_STATE, SOURCE_STATE, Key, Kind, dig
+from plans.state.source import SourceSpec, SourceStatus
+from routers.witnesses.base import Witness
+
+
+@dataclass(frozen=True)
+class Setting:
+    """How the daemon is set up. Without its settings file, `witnesses` is None."""
+
+    source: SourceSettings
+    namespace: str
+    witnesses: Sequence[Witness[Any]] | None
+
+
+class Preview:
+    def __init__(
+        self, client: Client, setting: Setting, bundle: Bundle, commit: str, shared: Templates
+    ) -> None:
+        self._client, self._setting, self._source = client, setting, setting.source
+        self._scope = Scope(setting.source, setting.namespace)
+        self._wishes = wishes_of(bundle, commit, self._scope, shared, Wishes(setting.source.name))
+        self._sketch = Sketch(client)
+        self._warnings = list(self._wishes.warnings)
+
+    def forecast(self) -> Forecast:
+        wishes = self._wishes
+        releases = Releases(self._client, self._sketch, wishes, self._setting.witnesses)
+        # Objects go first. Those that a changed Rollout names wait for it, and go again after.
+        for key in wishes.objects:
+            with suppress(ApiError, Forbidden):
+                self._apply(key)
+        rollouts = {
+            key: releases.foresee(key) for key in sorted({*wishes.manifests, *wishes.refusals})
+        }
+        objects = [self._foresee(key) for key in sorted(wishes.objects)]
+        checked = [releases.checked(key, outcome) for key, outcome in rollouts.items()]
+        left = list(self._leftovers())
+        return Forecast(
+            source=wishes.source,
+            objects=(*objects, *(each for each in left if not isinstance(each, RolloutOutcome))),
+            rollouts=(*checked, *(each for each in left if isinstance(each, RolloutOutcome))),
+            skipped=tuple(wishes.skipped),
+            warnings=tuple(self._warnings),
+            errors=tuple(wishes.errors),
+        )
+
+    def _apply(self, key: Key) -> bool:
+        change = change_for(key, self._wishes, self._sketch, self._sketch)
+        if change:
+            self._sketch.put(key, change.wanted)
+        return change is not None
+
+    def _foresee(self, key: Key) -> Outcome:
+        outcome = partial(Outcome, **Outcome.naming(key))
+        try:
+            if not self._apply(key):
+                note = "It stays as it is until the Rollout that names it can be accepted"
+                return outcome(action=Action.HOLD, notes=(note,))
+        except Forbidden as error:
+            return outcome(action=Action.REFUSE, notes=(str(error),))
+        except ApiError as error:
+            if error.status != 403:
+                raise
+            return outcome(action=Action.UNKNOWN, notes=("You may not read it",))
+        live, wanted = self._sketch.live(key), self._sketch.fetch(key)
+        assert wanted
+        if live == wanted:
+            return outcome(action=Action.UNCHANGED)
+        diff = readable_diff(live, wanted)
+        served = self._sketch.api_version(key.kind)
+        return outcome(
+            action=Action.CREATE if live is None else Action.CHANGE if diff else Action.ADOPT,
+            notes=()
+            if served
+            else ("The cluster does not serve its kind; it needs the CRD first",),
+            diff=diff or None,
+            patch=json_patch(live, wanted),
+        )
+
+    def _leftovers(self) -> Iterator[Outcome]:
+        wishes, sketch = self._wishes, self._sketch
+        spec, kinds = self._recorded()
+        if spec.suspend:
+            self._warnings.append(f"source {wishes.source} is suspended, so all of this waits")
+        if wishes.errors:
+            return
+        namespaces = self._source.namespaces or ("",)
+        if self._setting.witnesses is None:
+            namespaces = tuple({key.namespace for key in wishes.defined} - {""})
+        readable = [kind for kind in kinds if self._may_list(kind, namespaces)]
+        left = pruning.leftovers(wishes, readable, namespaces, sketch)
+
+        action, note = Action.KEEP, "It has left Git, and stays because the source has no `prune`"
+        if self._setting.witnesses is None:
+            note = "It is not in these files; give --config to see whether it would be pruned"
+        elif self._source.prune and left.objects and left.is_drastic(len(wishes.defined)):
+            note = f"So much has left Git that it takes `weighbridge sync {wishes.source} --prune`"
+        elif self._source.prune:
+            action, note = Action.PRUNE, "Its Services and routes are given back before its pods go"
+        for key in sorted(left.rollouts):
+            yield RolloutOutcome(**Outcome.naming(subject_of(key)), action=action, notes=(note,))
+            sketch.put(key, None)
+            del left.objects[key]
+        free = left.deletable(sketch)
+        for key, obj in sorted(left.objects.items()):
+            notes: tuple[str, ...] = (note,)
+            if action == Action.PRUNE:
+                notes = () if obj in free else ("It goes once no pod or Rollout uses it",)
+            yield Outcome(**Outcome.naming(key), action=action, notes=notes)
+
+    def _recorded(self) -> tuple[SourceSpec, list[Kind]]:
+        """The source's requests, and the kinds that it may have applied."""
+        state = None
+        with suppress(ApiError):
+            state = self._client.get(SOURCE_STATE.key(self._setting.namespace, self._source.name))
+        status = SourceStatus.model_validate(dig(state, "status", default={}))
+        kinds = {each.key.kind for each in status.kinds}
+        if state is None and self._sketch.api_version(ROLLOUT_STATE):
+            kinds = {*DEFAULT_KINDS, *(key.kind for key in self._wishes.objects)}
+        allowed = sorted(kind for kind in kinds if not self._scope.kind_refusal(kind))
+        return SourceSpec.model_validate(dig(state, "spec", default={})), allowed
+
+    def _may_list(self, kind: Kind, namespaces: Sequence[str]) -> bool:
+        try:
+            for namespace in namespaces:
+                self._sketch.all(kind, namespace)
+        except ApiError as error:
+            if error.status != 403:
+                raise
+            self._warnings.append(f"you may not list {kind.name}, so none is shown as pruned")
+            return False
+        return True

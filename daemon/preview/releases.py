@@ -1,0 +1,214 @@
+"""What the daemon's first pass over each Rollout would decide."""
+
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
+from functools import partial
+from typing import Any
+
+from daemon.cluster.client import Client
+from daemon.cluster.writer import Forbidden, Writer
+from daemon.control.inquiries import Inquiries
+from daemon.control.measurements import Measurements
+from daemon.control.rollouts import Rollouts, plan_for
+from daemon.control.routing import routing_for
+from daemon.preview.changes import readable_diff
+from daemon.preview.forecast import Action, Confirmation, RolloutOutcome
+from daemon.preview.sketch import Sketch
+from daemon.preview.steps import steps_of
+from daemon.providers.settings import ProviderSettings
+from daemon.syncing.desired import Wishes, owner_of, taken
+from daemon.syncing.reporting import new_state
+from plans import labels
+from plans.objects import EXPERIMENT, ROLLOUT, Key, Obj, key_of
+from plans.release import handover
+from plans.release.common import record_manifest
+from plans.release.draft import RolloutDraft
+from plans.release.manifest import Manifest, RolloutManifest
+from plans.release.plan import Observed, Plan
+from plans.release.planner import _draft as draft_of
+from plans.state.rollout import EXPERIMENT_SUFFIX, Status
+from plans.strategies import targets
+from plans.traffic import Proof
+from routers.registry import routers_for
+from routers.witnesses.base import Witness
+
+_MOVING = (Action.CREATE, Action.RELEASE, Action.ROLL_BACK, Action.RESTART)
+
+
+def subject_of(state: Key) -> Key:
+    """The Rollout or Experiment that has this state."""
+    name = state.name.removesuffix(EXPERIMENT_SUFFIX)
+    return (ROLLOUT if name == state.name else EXPERIMENT).key(state.namespace, name)
+
+
+class Releases:
+    """No witness is asked and nothing is measured. With `witnesses` None, they are not known."""
+
+    def __init__(
+        self,
+        client: Client,
+        sketch: Sketch,
+        wishes: Wishes,
+        witnesses: Sequence[Witness[Any]] | None,
+    ) -> None:
+        self._sketch, self._wishes = sketch, wishes
+        self._knows_witnesses = witnesses is not None
+        self._now = datetime.now(UTC)
+        self._inquiries = Inquiries(witnesses or (), sketch, 0, sketch.cache.wake)
+        measurements = Measurements(client, ProviderSettings(), sketch.cache.wake)
+        self._rollouts = Rollouts(
+            self._inquiries, measurements, lambda: self._now, sketch.cache.wake
+        )
+        self._writer = Writer(client, sketch.cache, _refuse)
+        self._drafts: dict[Key, RolloutDraft] = {}
+
+    def foresee(self, key: Key) -> RolloutOutcome:
+        """The planned status goes into the sketch, so that the Rollout's objects may follow it."""
+        outcome = partial(RolloutOutcome, **RolloutOutcome.naming(subject_of(key)))
+        wishes, state = self._wishes, self._sketch.get(key)
+        if (owner := owner_of(state)) not in (None, wishes.source):
+            return outcome(action=Action.REFUSE, notes=(taken(key, str(owner), wishes.source),))
+        offered = wishes.desired(key, state, self._sketch).manifest
+        before, plan = self._plan(key)
+        accepted = next(each for each in plan.status.conditions if each.type == "Accepted")
+        if offered is None or plan.manifest is None or accepted.status != "True":
+            return outcome(action=Action.REFUSE, notes=(accepted.message or plan.status.message,))
+
+        observed, notes = before, []
+        if plan.manifest.digest != offered.digest and isinstance(plan.manifest, RolloutManifest):
+            notes.append("Its routers or Services change, so all traffic first returns to stable")
+            draft = draft_of(key, plan.manifest, before, self._now)
+            handover.unwire(draft)
+            record_manifest(draft.status, offered)
+            draft.release.steps = ""
+            self._record(key, draft.status)
+            observed, plan = self._plan(key)
+        self._record(key, plan.status)
+
+        action = _action(before, plan, offered)
+        diff = readable_diff(_shown(before.accepted), _shown(offered)) if before.accepted else ""
+        if not isinstance(offered, RolloutManifest):
+            return outcome(action=action, diff=diff or None)
+        draft = self._drafts[key] = draft_of(key, offered, observed, self._now)
+        draft.status = plan.status.model_copy(deep=True)
+        notes += self._notes(action, before, plan, offered)
+        first = draft.release.stage if draft.release.skips_steps else 0
+        return outcome(
+            action=action,
+            notes=tuple(notes),
+            diff=diff or None,
+            revision=plan.status.current_revision,
+            stable_revision=plan.status.stable_revision,
+            replicas=plan.replicas,
+            confirmation=self._confirmation(key, offered),
+            steps=tuple(steps_of(draft, first)) if action in _MOVING else (),
+        )
+
+    def checked(self, key: Key, outcome: RolloutOutcome) -> RolloutOutcome:
+        """With whatever would keep its routes from carrying a split, once the objects are in."""
+        if (draft := self._drafts.get(key)) is None or outcome.confirmation is None:
+            return outcome
+        status, routers = draft.status, routers_for(draft.manifest.rollout)
+        status.traffic.write(targets.resting(draft, draft.release.revision).split, self._now)
+        fault = routing_for(key, routers, status, draft.observed.anchor, self._sketch).fault
+        if blocked := fault or outcome.confirmation.blocked:
+            notes = (*outcome.notes, f"It would block before traffic moves: {blocked}")
+            return outcome.model_copy(
+                update={"notes": notes, "confirmation": Confirmation(blocked=blocked)}
+            )
+        return outcome
+
+    def _plan(self, key: Key) -> tuple[Observed, Plan]:
+        wishes, sketch = self._wishes, self._sketch
+        state = sketch.get(key)
+        desired, accepted = wishes.desired(key, state, sketch), wishes.accepted(key, state)
+        observed, _ = self._rollouts.observe(key, state, accepted, desired, sketch, self._writer)
+        return observed, plan_for(key, desired, observed, self._now)
+
+    def _record(self, key: Key, status: Status) -> None:
+        state = self._sketch.get(key) or new_state(key)
+        metadata = {**state["metadata"], "annotations": {labels.SOURCE: self._wishes.source}}
+        self._sketch.put(key, {**state, "metadata": metadata, "status": status.to_obj()})
+
+    def _notes(
+        self, action: Action, before: Observed, plan: Plan, manifest: RolloutManifest
+    ) -> Iterator[str]:
+        status, running = plan.status, before.status.release
+        assert status.release
+        if any(key_of(each.obj) in self._sketch.left_by_argo for each in before.replica_sets):
+            yield (
+                "Argo Rollouts still runs it. This is what would follow once its Rollout object "
+                "is deleted with --cascade=orphan"
+            )
+        if before.spec.replicas not in (None, plan.replicas):
+            yield f"Replicas go from {before.spec.replicas} to {plan.replicas}"
+        if action in (Action.CHANGE, Action.SCALE, Action.ADOPT):
+            yield "No new revision"
+            if status.release.aborted:
+                yield f"Revision {status.release.revision} stays aborted"
+        in_flight = running and running.revision != status.stable_revision and not running.aborted
+        if running and in_flight and running.revision != status.release.revision:
+            yield f"It ends the release of revision {running.revision}, which is under way"
+        if action == Action.RESTART:
+            yield "The release under way goes back to its first step"
+        if action in _MOVING and manifest.rollout.spec.paused and status.stable_revision:
+            yield "spec.paused holds the release"
+        if action != Action.UNCHANGED and plan.evictions:
+            yield "spec.restartAt restarts its pods"
+
+    def _confirmation(self, key: Key, manifest: RolloutManifest) -> Confirmation:
+        routers = routers_for(manifest.rollout)
+        names = dict.fromkeys(each.type for each in self._inquiries.witnesses_for(key, routers))
+        if not routers:
+            return Confirmation(witnesses=tuple(names), proof=Proof.ENDPOINTS)
+        panel = self._inquiries.panel(key, manifest.rollout, routers)
+        if panel.lack:
+            return Confirmation(blocked=panel.lack if self._knows_witnesses else None)
+        if not panel.sits:
+            return Confirmation(proof=Proof.UNCONFIRMED)
+        best = (
+            max(each.proof.strength for each in self._inquiries.witnesses_for(key, [router]))
+            for router in routers
+        )
+        return Confirmation(witnesses=tuple(names), proof=list(Proof)[min(best)])
+
+
+def _action(before: Observed, plan: Plan, offered: Manifest) -> Action:
+    was, release, stable = before.status.release, plan.status.release, plan.status.stable_revision
+    changed = before.accepted is None or before.accepted.digest != offered.digest
+    if not (isinstance(offered, RolloutManifest) and release):
+        if before.accepted is None:
+            return Action.CREATE
+        return Action.CHANGE if changed else Action.UNCHANGED
+    if was is None:
+        if not before.replica_sets or stable is None:
+            return Action.CREATE
+        return Action.ADOPT if release.revision == stable or release.aborted else Action.RELEASE
+    if release.revision != was.revision:
+        return (
+            Action.ROLL_BACK
+            if release.skips_steps or release.revision == stable
+            else Action.RELEASE
+        )
+    if release.id != was.id and changed:
+        return Action.RESTART
+    if before.spec.replicas != plan.replicas:
+        return Action.SCALE
+    return Action.CHANGE if changed else Action.UNCHANGED
+
+
+def _shown(manifest: Manifest | None) -> Obj | None:
+    """The manifest as one document, with what it borrows from other objects."""
+    if manifest is None:
+        return None
+    stored = manifest.to_obj()
+    shown: Obj = stored.get("rollout") or stored["experiment"]
+    shown["spec"] |= {field: stored[field] for field in ("template", "selector") if field in stored}
+    templates = {"analysisTemplates": stored["templates"]} if stored["templates"] else {}
+    return (
+        {"apiVersion": "argoproj.io/v1alpha1", "kind": manifest.key.kind.name} | shown | templates
+    )
+
+
+def _refuse(key: Key) -> None:
+    raise Forbidden(f"a preview does not write {key}")
