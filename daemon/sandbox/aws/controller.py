@@ -179,6 +179,7 @@ class AlbController:
                 vpc_id=self._balancer(_stack(ingress)).vpc_id,
                 target_type=type,
             )
+            group.load_balancer_arns.append(self._balancer(_stack(ingress)).arn)
             resource = f"{key.namespace}/{key.ingress}-{service}:{port}"
             elbv2.add_tags([group.arn], [{"Key": self.tag_key, "Value": resource}])
             # moto holds every registered target healthy, so it is told to ask us instead.
