@@ -4,6 +4,7 @@ from typing import Literal, Self
 
 from pydantic import Field, StrictInt, model_validator
 
+from plans.manifests.fields import Count, Flag, Name
 from plans.model import Model
 from plans.objects import Key, Kind, Obj
 
@@ -15,13 +16,13 @@ Deferred = StrictInt | str
 
 
 class FieldRef(Model):
-    field_path: str
+    field_path: Name
     api_version: str | None = None
 
 
 class SecretKeyRef(Model):
-    name: str
-    key: str
+    name: Name
+    key: Name
 
 
 class _Source(Model):
@@ -46,7 +47,7 @@ class TemplateArgumentSource(_Source):
 class Argument(Model):
     """What a Rollout passes to a template."""
 
-    name: str
+    name: Name
     value: str | None = None
     value_from: ArgumentSource | None = None
 
@@ -54,18 +55,18 @@ class Argument(Model):
 class TemplateArgument(Model):
     """What a template takes. With neither a value nor a source, its caller must give one."""
 
-    name: str
+    name: Name
     value: str | None = None
     value_from: TemplateArgumentSource | None = None
 
 
 class DryRun(Model):
-    metric_name: str
+    metric_name: Name
 
 
 class MeasurementRetention(Model):
-    metric_name: str
-    limit: int = Field(ge=0)
+    metric_name: Name
+    limit: Count
 
 
 class RunMetadata(Model):
@@ -74,8 +75,8 @@ class RunMetadata(Model):
 
 
 class TemplateRef(Model):
-    template_name: str
-    cluster_scope: bool = False
+    template_name: Name
+    cluster_scope: Flag = False
 
     def key(self, namespace: str) -> Key:
         if self.cluster_scope:
@@ -92,11 +93,11 @@ class AnalysisBlock(Model):
 
 
 class BackgroundAnalysis(AnalysisBlock):
-    starting_step: int = Field(default=0, ge=0)
+    starting_step: Count = 0
 
 
 class Metric(Model):
-    name: str
+    name: Name
     interval: Deferred | None = None
     initial_delay: Deferred | None = None
     count: Deferred | None = None

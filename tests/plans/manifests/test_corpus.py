@@ -23,7 +23,6 @@ REFUSED = {
     "functional/alb-canary-multi-ingress-rollout.yaml": "has no backend",
     # kubectl keeps the last of two keys; we refuse to guess.
     "examples/kong/rollout.yml": "duplicate key",
-    # A step does one thing.
 }
 CAUSES = {
     "schema": ["metadata.name"],

@@ -4,7 +4,8 @@ from pathlib import Path
 import pytest
 
 from plans.manifests.fields import resolve
-from plans.manifests.rollout import Rollout
+from plans.manifests.rollout import Pause, Rollout
+from plans.strategies.stages import stages_of
 from tests.support.manifests import ROLLOUT, SERVICES, bundle_of, changed, errors_of
 
 STEPS = ROLLOUT[ROLLOUT.index("      steps:") :]
@@ -47,6 +48,18 @@ def test_even_steps_end_at_the_greatest_weight(last, weights):
     assert [step.pause.duration for step in steps[1::2]] == [60] * len(weights)
 
 
+def test_a_scale_and_a_route_may_share_a_step_with_another_kind():
+    shared = """\
+      trafficRouting: {nginx: {stableIngress: web}, managedRoutes: [{name: beta}]}
+      steps:
+        - pause: {}
+          setCanaryScale: {replicas: 2}
+          setHeaderRoute: {name: beta, match: [{headerName: Beta, headerValue: {exact: "1"}}]}
+"""
+    stage = stages_of(rollout_of(changed(ROLLOUT, STEPS, shared)))[0]
+    assert (stage.pause, stage.scale.replicas, len(stage.routes)) == (Pause(), 2, 1)
+
+
 def test_percentages_round_as_asked():
     assert [resolve("25%", 10, round_up=up) for up in (True, False)] == [3, 2]
     assert resolve(4, 10, round_up=True) == 4
@@ -86,6 +99,15 @@ def test_an_export_is_the_same_rollout():
         ("setWeight: 20", "plugin: {name: x}", "step plugins are not supported"),
         ("setWeight: 20", "setCanaryScale: {weight: 1}", "needs trafficRouting"),
         ("setWeight: 20", "setHeaderRoute: {name: a}", "needs trafficRouting"),
+        ("setWeight: 20", "{setHeaderRoute: {name: a}, setMirrorRoute: {name: b}}", "own dash"),
+        (STEPS, '      analysis: {startingStep: "1"}', "remove the quotes"),
+        (
+            STEPS,
+            "      analysis: {templates: [{templateName: a, clusterScope: 1}]}",
+            "clusterScope",
+        ),
+        (STEPS, '      analysis: {templates: [{templateName: ""}]}', "templateName"),
+        (STEPS, "      analysis: {measurementRetention: [{metricName: a, limit: on}]}", "not true"),
         ("canaryService: web-canary", "canaryService: web", "must differ from stableService"),
         (STEPS, "      maxSurge: 0\n      maxUnavailable: 0%", "cannot be 0 when maxUnavailable"),
         (STEPS, "      dynamicStableScale: true", "needs trafficRouting"),
