@@ -3,7 +3,7 @@
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Callable, Collection, Hashable, Iterable
+from collections.abc import Callable, Collection, Iterable
 
 import structlog
 
@@ -15,6 +15,9 @@ from plans.objects import Key, Kind, Obj, key_of
 # Lists that nobody asked for may use this share of a core.
 _RELIST_BUDGET = 0.003
 _FREE_RELIST_SECONDS = 0.05
+
+# One object, all of a kind in a namespace, or those of a kind that have a term.
+Interest = Key | tuple[Kind, str] | tuple[Kind, Term]
 
 log = structlog.get_logger()
 
@@ -29,8 +32,8 @@ class Cache:
         self._informers: dict[tuple[Kind, str], Informer] = {}
         self._starting: dict[Kind, threading.Lock] = defaultdict(threading.Lock)
         self._lock = threading.Lock()
-        self._readers: dict[Hashable, set[Key]] = {}
-        self._reads: dict[Key, set[Hashable]] = {}
+        self._readers: dict[Interest, set[Key]] = {}
+        self._reads: dict[Key, set[Interest]] = {}
         self._next_relist = 0.0
 
     def view(self, reader: Key | None = None) -> "View":
@@ -39,17 +42,22 @@ class Cache:
 
     def informer(self, kind: Kind, namespace: str) -> Informer | None:
         """None if the cluster does not serve the kind."""
-        scope = kind, namespace if self._per_namespace else ""
-        if scope not in self._informers and self._client.find(kind):
+        scope = self._scope(kind, namespace)
+        informer = self._informers.get(scope)
+        if informer is None and self._client.find(kind):
             with self._starting[kind]:
-                if scope not in self._informers:
+                if (informer := self._informers.get(scope)) is None:
                     informer = Informer(self._client, *scope, self._changed)
                     informer.refresh()
                     self._informers[scope] = informer
-        return self._informers.get(scope)
+        return informer
 
     def watches(self, kind: Kind, namespace: str) -> bool:
-        return (kind, namespace if self._per_namespace else "") in self._informers
+        return self._scope(kind, namespace) in self._informers
+
+    def is_cluster_wide(self, kind: Kind) -> bool:
+        resource = self._client.find(kind)
+        return resource is not None and not resource.namespaced
 
     def api_version(self, kind: Kind) -> str | None:
         resource = self._client.find(kind)
@@ -66,12 +74,13 @@ class Cache:
         key = key_of(obj)
         label = SELECTORS.get(key.kind)
         belongs = label is None or label in obj["metadata"].get("labels", ())
-        if belongs and self.watches(*key[:2]) and obj["apiVersion"] == self.api_version(key.kind):
-            self._informers[key.kind, key.namespace if self._per_namespace else ""].note(obj)
+        informer = self._informers.get(self._scope(*key[:2]))
+        if belongs and informer and obj["apiVersion"] == self.api_version(key.kind):
+            informer.note(obj)
 
     def forget(self, obj: Obj) -> None:
         key = key_of(obj)
-        if self.watches(*key[:2]) and (informer := self.informer(*key[:2])):
+        if informer := self._informers.get(self._scope(*key[:2])):
             informer.forget(key, int(obj["metadata"]["resourceVersion"]))
 
     def relist(self, *, always: bool) -> None:
@@ -79,26 +88,30 @@ class Cache:
         if not always and time.monotonic() < self._next_relist:
             return
         began = time.thread_time()
-        for (kind, _), informer in list(self._informers.items()):
+        for scope, informer in self._informers.copy().items():
             try:
                 informer.refresh()
             except ApiError as error:
-                log.warning("cannot list", kind=kind.name, error=str(error))
-                if always or not error.status:
+                log.warning("cannot list", kind=scope[0].name, error=str(error))
+                if error.status == 403:
+                    # Only those who still read it need fail, and each can say why.
+                    self._drop(scope)
+                elif always or not error.status:
                     raise
         cost = max(0.0, time.thread_time() - began - _FREE_RELIST_SECONDS)
         self._next_relist = time.monotonic() + cost / _RELIST_BUDGET
 
     def keep_only(self, namespaces: Collection[str]) -> None:
-        for scope in [scope for scope in self._informers if scope[1] not in ("", *namespaces)]:
-            self._informers.pop(scope).stop()
+        for scope in self._informers.copy():
+            if scope[1] not in ("", *namespaces):
+                self._drop(scope)
 
-    def subscribe(self, reader: Key, interest: Hashable) -> None:
+    def subscribe(self, reader: Key, interest: Interest) -> None:
         with self._lock:
             self._readers.setdefault(interest, set()).add(reader)
             self._reads.setdefault(reader, set()).add(interest)
 
-    def unsubscribe(self, reader: Key, kept: Collection[Hashable] = ()) -> None:
+    def unsubscribe(self, reader: Key, kept: Collection[Interest] = ()) -> None:
         with self._lock:
             reads = self._reads.get(reader, set())
             for interest in reads.difference(kept):
@@ -109,8 +122,25 @@ class Cache:
             if not reads:
                 self._reads.pop(reader, None)
 
+    def _scope(self, kind: Kind, namespace: str) -> tuple[Kind, str]:
+        return kind, namespace if self._per_namespace else ""
+
+    def _drop(self, scope: tuple[Kind, str]) -> None:
+        """Its readers would hear of no more changes, so they must read again."""
+        if informer := self._informers.pop(scope, None):
+            informer.stop()
+        with self._lock:
+            readers = {
+                reader
+                for interest, readers in self._readers.items()
+                if self._scope(interest[0], _namespace_of(interest)) == scope
+                for reader in readers
+            }
+        for reader in readers:
+            self.wake(reader)
+
     def _changed(self, key: Key, terms: Iterable[Term]) -> None:
-        interests = (key, key[:2], *((key.kind, term) for term in terms))
+        interests: list[Interest] = [key, key[:2], *((key.kind, term) for term in terms)]
         with self._lock:
             readers = {reader for each in interests for reader in self._readers.get(each, ())}
         for reader in readers:
@@ -123,7 +153,7 @@ class View:
     def __init__(self, cache: Cache, reader: Key | None) -> None:
         self._cache = cache
         self._reader = reader
-        self._interests: set[Hashable] = set()
+        self._interests: set[Interest] = set()
 
     def get(self, key: Key) -> Obj | None:
         informer = self._informer(key.kind, key.namespace, key)
@@ -152,6 +182,9 @@ class View:
     def watches(self, kind: Kind, namespace: str) -> bool:
         return self._cache.watches(kind, namespace)
 
+    def is_cluster_wide(self, kind: Kind) -> bool:
+        return self._cache.is_cluster_wide(kind)
+
     def wake(self) -> None:
         if self._reader:
             self._cache.wake(self._reader)
@@ -161,8 +194,13 @@ class View:
         if self._reader:
             self._cache.unsubscribe(self._reader, self._interests)
 
-    def _informer(self, kind: Kind, namespace: str, interest: Hashable) -> Informer | None:
+    def _informer(self, kind: Kind, namespace: str, interest: Interest) -> Informer | None:
         if self._reader and interest not in self._interests:
             self._interests.add(interest)
             self._cache.subscribe(self._reader, interest)
         return self._cache.informer(kind, namespace)
+
+
+def _namespace_of(interest: Interest) -> str:
+    place = interest[1]
+    return place if isinstance(place, str) else place[0]

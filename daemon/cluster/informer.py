@@ -15,7 +15,7 @@ from plans.objects import Key, Kind, Obj
 Listener = Callable[[Key, Iterable[Term]], None]
 
 _WATCH_SECONDS = (240, 300)
-_LONGEST_BACKOFF = 5.0
+_FIRST_BACKOFF, _LONGEST_BACKOFF = 0.1, 5.0
 
 log = structlog.get_logger()
 
@@ -29,6 +29,8 @@ class Informer:
         self._namespace = namespace
         self._listener = listener
         self._lock = threading.Lock()
+        # Held from comparing a resourceVersion until acting on it, or the deleted could return.
+        self._changing = threading.RLock()
         self._objects: dict[Key, Obj] = {}
         self._index: dict[Term, set[Key]] = defaultdict(set)
         # Everything up to this resourceVersion is known.
@@ -59,8 +61,9 @@ class Informer:
 
     def note(self, obj: Obj) -> None:
         """Take in the reply to a write, so that the next pass need not wait for the watch."""
-        if _version(obj) > self._version:
-            self._put(obj)
+        with self._changing:
+            if _version(obj) > self._version:
+                self._put(obj)
 
     def forget(self, key: Key, up_to: int) -> bool:
         with self._lock:
@@ -96,36 +99,56 @@ class Informer:
     def _list(self) -> bool:
         """Whether anything differed from what was known."""
         listed: set[Key] = set()
-        version, news = 0, False
+        known, version, news = self._version, 0, False
         try:
             for page in self._client.pages(self._kind, self._namespace, self._selector):
                 version = _version(page)
                 listed.update(map(self._key, page["items"]))
-                # The watch may have gone past this list, and seen some of it deleted.
-                fresh = page["items"] if version > self._version else ()
-                news |= any([self._put(item) for item in fresh])  # noqa: C419
+                with self._changing:
+                    if version < known:
+                        self._rewind()
+                        known, news = 0, True
+                    # The watch may have gone past this list, and seen some of it deleted.
+                    fresh = page["items"] if version > self._version else ()
+                    news |= any([self._put(item) for item in fresh])  # noqa: C419
         except ApiError as error:
             if error.status != 404:
                 raise
             version = 0  # its CRD has been deleted, and its objects with it
-        with self._lock:
-            gone = self._objects.keys() - listed
-        news |= any([self.forget(key, version or self._newest()) for key in gone])  # noqa: C419
-        self._version = max(self._version, version)
+        with self._changing:
+            with self._lock:
+                gone = self._objects.keys() - listed
+            up_to = version or self._newest()
+            news |= any([self.forget(key, up_to) for key in gone])  # noqa: C419
+            self._version = max(self._version, version)
         return news
+
+    def _rewind(self) -> None:
+        """The cluster was restored from a backup, so anything listed is newer than what is held."""
+        self._version = 0
+        with self._lock:
+            self._objects = {
+                key: {**obj, "metadata": {**obj["metadata"], "resourceVersion": "0"}}
+                for key, obj in self._objects.items()
+            }
 
     def _watch(self) -> None:
         backoff = 0.0
+        failed = False
         while self._is_current():
+            began = time.monotonic()
             try:
-                if backoff:
-                    time.sleep(backoff)
+                if failed:
                     self._list()
                 self._follow()
-                backoff = 0.0
+                failed = False
             except ApiError as error:
                 log.debug("watch ended", kind=self._kind.name, error=str(error))
-                backoff = min(_LONGEST_BACKOFF, backoff * 2 or 0.1)
+                failed = True
+            # Only a watch that lasted shows that the server is well, however it ended.
+            lasted = time.monotonic() - began > _LONGEST_BACKOFF
+            backoff = 0 if lasted else min(_LONGEST_BACKOFF, backoff * 2 or _FIRST_BACKOFF)
+            time.sleep(backoff)
 
     def _follow(self) -> None:
         seconds = random.randint(*_WATCH_SECONDS)
@@ -135,12 +158,13 @@ class Informer:
             if not self._is_current():
                 return
             obj, version = event["object"], _version(event["object"])
-            if version > self._version:
-                if event["type"] == "DELETED":
-                    self.forget(self._key(obj), version)
-                elif event["type"] != "BOOKMARK":
-                    self._put(obj)
-                self._version = max(self._version, version)
+            with self._changing:
+                if version > self._version:
+                    if event["type"] == "DELETED":
+                        self.forget(self._key(obj), version)
+                    elif event["type"] != "BOOKMARK":
+                        self._put(obj)
+                    self._version = version
 
     def _is_current(self) -> bool:
         return self._watcher is threading.current_thread() and not self._stopped

@@ -2,6 +2,7 @@
 
 Only this process's own monotonic clock is trusted. A holder stops writing two thirds of the way
 through its Lease, and another replica waits until it has seen no renewal for the whole of it.
+The last third is for writes in flight to land. A holder that sheds a source waits as long.
 """
 
 import secrets
@@ -45,6 +46,8 @@ class Leases:
         self._seconds = seconds
         self._changed = changed
         self._renewed: dict[str, float] = {}
+        # Leases that are no longer used, and when each may be released.
+        self._shed: dict[str, float] = {}
         self._latest: dict[str, Obj] = {}
         self._seen_at: dict[str, float] = {}
         self._stopping = threading.Event()
@@ -73,11 +76,19 @@ class Leases:
                 self.last_contact = time.monotonic()
             except ApiError as error:
                 log.warning("cannot keep the leases", error=str(error))
+            except Exception:
+                log.exception("cannot keep the leases")
             standing_by = not self._names.keys() <= self._renewed.keys()
             wait = min(self._seconds / 5, _POLL_SECONDS if standing_by else self._seconds)
         with suppress(ApiError):
+            # First its membership, so that the others count on taking all that follows.
+            if self._member in self._latest:
+                self._client.delete(LEASE.key(self._namespace, self._member))
             for name in list(self._renewed):
-                self._give_up(name)
+                self._lose(name)
+            self._observe()
+            for name in filter(self._names_us, self._names):
+                self._write(name, "")
 
     def _turn(self) -> None:
         self._observe()
@@ -87,12 +98,17 @@ class Leases:
             self._claim(self._member)
         held = [name for name in self._names if name in self._renewed]
         for name in held[share:]:
-            self._give_up(name)
+            self._lose(name)
+            self._shed[name] = time.monotonic() + self._seconds / 3
         for name in held[:share]:
             self._claim(name)
         free = [name for name in self._names if name not in held and self._is_free(name)]
         for name in free[: max(0, share - len(held))]:
             self._claim(name)
+        for name in [name for name, at in self._shed.items() if at < time.monotonic()]:
+            if name not in self._renewed and self._names_us(name):
+                self._write(name, "")
+            del self._shed[name]
         for name, lease in list(self._latest.items()):
             if name.startswith("weighbridge-replica-") and self._has_lapsed(name):
                 self._client.delete(key_of(lease), {"uid": lease["metadata"]["uid"]})
@@ -112,7 +128,7 @@ class Leases:
         }
         self._latest = leases
         for name in self._renewed.keys() & leases.keys():
-            if leases[name]["spec"].get("holderIdentity") != self.identity:
+            if not self._names_us(name):
                 self._lose(name)
 
     def _claim(self, name: str) -> None:
@@ -125,13 +141,6 @@ class Leases:
             if gained and name in self._names:
                 log.info("serving", source=self._names[name])
                 self._changed(self._names[name], True)
-
-    def _give_up(self, name: str) -> None:
-        self._lose(name)
-        if name == self._member:
-            self._client.delete(LEASE.key(self._namespace, name))
-        else:
-            self._write(name, "")
 
     def _lose(self, name: str) -> None:
         del self._renewed[name]
@@ -164,6 +173,9 @@ class Leases:
     def _is_ours(self, name: str) -> bool:
         renewed = self._renewed.get(name)
         return renewed is not None and time.monotonic() - renewed < self._seconds * 2 / 3
+
+    def _names_us(self, name: str) -> bool:
+        return bool(dig(self._latest, name, "spec", "holderIdentity") == self.identity)
 
     def _is_free(self, name: str) -> bool:
         if name not in self._latest:

@@ -31,7 +31,7 @@ class Children:
         self.timeout = timeout
         self._lock = threading.Lock()
         self._running: set[int] = set()
-        self._closed = False
+        self.closed = False
 
     def run(
         self, what: str, start: Callable[[], subprocess.Popen[bytes]], deadline: float | None = None
@@ -55,12 +55,12 @@ class Children:
 
     def close(self) -> None:
         with self._lock:
-            self._closed = True
+            self.closed = True
             for pid in self._running:
                 _kill_group(pid)
 
     def _check_open(self) -> None:
-        if self._closed:
+        if self.closed:
             raise Interrupted("the source is closed")
 
     def _drain(self, what: str, process: subprocess.Popen[bytes], deadline: float) -> list[bytes]:

@@ -75,6 +75,10 @@ class Repository:
         """Ends a running fetch or render, from any thread. Later fetches fail."""
         self._children.close()
 
+    @property
+    def closed(self) -> bool:
+        return self._children.closed
+
     def _read_or_repair(self, commit_id: str) -> dict[str, File]:
         with suppress(*_DAMAGE):
             return self._read(commit_id)

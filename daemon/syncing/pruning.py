@@ -5,7 +5,9 @@ from dataclasses import dataclass, field
 
 from daemon.cluster import indexes
 from daemon.cluster.cache import View
+from daemon.cluster.client import ApiError
 from daemon.syncing.desired import Wishes, owner_of
+from daemon.syncing.scope import NAMESPACE
 from plans.objects import REPLICA_SET, ROLLOUT_STATE, Key, Kind, Obj, key_of
 from plans.pods.config import config_used
 
@@ -58,5 +60,20 @@ def applied_by(
 def leftovers(
     wishes: Wishes, kinds: Iterable[Kind], namespaces: Sequence[str], view: View
 ) -> Leftovers:
-    applied = applied_by(wishes.source, (ROLLOUT_STATE, *kinds), namespaces, view)
-    return Leftovers({key_of(obj): obj for obj in applied if key_of(obj) not in wishes.defined})
+    # A Namespace takes its contents with it.
+    kept = wishes.defined | {NAMESPACE.key("", key.namespace) for key in wishes.defined}
+    applied: list[Obj] = []
+    for kind in (ROLLOUT_STATE, *kinds):
+        places = namespaces
+        if view.is_cluster_wide(kind):
+            places = [""]
+            # Files cannot tell that a custom kind is cluster-wide, and give it a namespace.
+            kept |= {kind.key("", key.name) for key in wishes.defined if key.kind == kind}
+        for place in places:
+            try:
+                applied += applied_by(wishes.source, [kind], [place], view)
+            except ApiError as error:
+                # What may not be listed cannot be pruned, and must not stop the sync.
+                if error.status != 403:
+                    raise
+    return Leftovers({key_of(obj): obj for obj in applied if key_of(obj) not in kept})

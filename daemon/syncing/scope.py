@@ -24,6 +24,7 @@ _DEFAULT_KINDS = {
 DEFAULT_KINDS = frozenset(
     Kind(group, name) for group, names in _DEFAULT_KINDS.items() for name in names
 )
+NAMESPACE = Kind("", "Namespace")
 
 
 class Scope:
@@ -41,12 +42,16 @@ class Scope:
 
     def namespace_refusal(self, key: Key) -> str | None:
         """Without a list, any namespace but the system's and the one with our own credentials."""
-        settings, namespace = self._settings, key.namespace
+        settings = self._settings
+        namespace = key.name if key.kind == NAMESPACE else key.namespace
+        if not namespace:
+            # It reaches into every namespace, so its kind must have been granted.
+            return self.kind_refusal(key.kind)
         if settings.namespaces:
             allowed = namespace in settings.namespaces
         else:
             guarded = namespace.startswith("kube-") or namespace == self._own_namespace != "default"
             allowed = not guarded or namespace == settings.namespace
-        if allowed or not namespace:
+        if allowed:
             return None
         return f"source {settings.name} may not write to namespace {namespace}; see its namespaces"

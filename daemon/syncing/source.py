@@ -16,7 +16,7 @@ from daemon.sources import File, SourceError
 from daemon.sources.repository import Commit, Repository
 from daemon.sources.settings import SourceSettings
 from daemon.syncing import pruning, reporting
-from daemon.syncing.desired import Wishes
+from daemon.syncing.desired import Wishes, owner_of
 from daemon.syncing.scope import Scope
 from daemon.syncing.wishing import wishes_of
 from plans.analysis.resolve import Templates
@@ -83,6 +83,7 @@ class Source:
     def drop(self) -> None:
         """Forget Git's word, so that the last good manifests carry on by themselves."""
         self.wishes, self.failures = Wishes(self.settings.name), {}
+        self._left = pruning.Leftovers()
 
     def sync(self, state: Obj, thorough: bool) -> None:
         """A thorough sync lists the cluster afresh and makes a pass over everything."""
@@ -110,9 +111,13 @@ class Source:
             self._prune(spec)
             if error is None:
                 self.synced_at = time.time()
+        if self.repository.closed:
+            return  # cut short by a shutdown, so any request is left for the next holder
         status.handled_request, status.url = spec.sync_request, self.settings.url
-        reporting.describe(status, spec, self._commit, self.wishes, self._errors(error, spec))
-        status.left_behind = reporting.clipped(sorted(map(str, self._left.objects)))
+        commit = self._commit if self.wishes.commit else None
+        reporting.describe(status, spec, commit, self.wishes, self._errors(error, spec))
+        if commit:
+            status.left_behind = reporting.clipped(sorted(map(str, self._left.objects)))
         reporting.record(state, before, status, self.writer, self._around.cache, datetime.now(UTC))
 
     def read(self) -> str | None:
@@ -136,6 +141,9 @@ class Source:
 
     def _fetch(self) -> str | None:
         error = self.read()
+        if error and not self.wishes.commit:
+            # Since this replica read its commit, another may have applied a later one.
+            return error
         shared = self._around.templates()
         if self._commit and (self._commit.id, shared) != (self.wishes.commit, self._shared):
             self._shared = shared
@@ -201,9 +209,8 @@ class Source:
         kinds = [
             each.key.kind for each in status.kinds if not self.scope.kind_refusal(each.key.kind)
         ]
-        self._left = pruning.leftovers(
-            self.wishes, kinds, self.namespaces, self._around.cache.view()
-        )
+        view = self._around.cache.view()
+        self._left = pruning.leftovers(self.wishes, kinds, self.namespaces, view)
         if self.wishes.errors:
             # It may be in a file that cannot be read.
             self._left = pruning.Leftovers()
@@ -221,8 +228,13 @@ class Source:
     def _prune(self, spec: SourceSpec) -> None:
         view = self._around.cache.view()
         current = ((key, view.get(key)) for key in self._left.objects)
-        self._left.objects = {key: obj for key, obj in current if obj}
-        for obj in self._left.deletable(view) if self._may_prune(spec) else ():
+        self._left.objects = {
+            key: obj for key, obj in current if obj and owner_of(obj) == self.settings.name
+        }
+        # An object that the cluster has refused may be the one that replaces a leftover.
+        for obj in (
+            self._left.deletable(view) if self._may_prune(spec) and not self.failures else ()
+        ):
             try:
                 self.writer.apply(Change(obj, None))
                 del self._left.objects[key_of(obj)]
