@@ -6,9 +6,11 @@ import typer
 
 from daemon.cli import steering, syncing
 from daemon.cli.demo import demo
+from daemon.cli.install import install
 from daemon.cli.options import Context, Kubeconfig, Namespace
 from daemon.cli.plan import plan
 from daemon.cli.run import run
+from daemon.cli.schema import schema
 from daemon.cli.status import history, status
 from daemon.cli.validate import validate
 
@@ -26,6 +28,8 @@ for _command in (syncing.sync, syncing.suspend, syncing.unsuspend, *steering.COM
     app.command()(_command)
 app.command()(validate)
 app.command()(plan)
+app.command()(install)
+app.command()(schema)
 app.command()(demo)
 
 

@@ -1,7 +1,8 @@
 """The options that commands share with kubectl, and how their failures end."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
@@ -9,12 +10,78 @@ import typer
 if TYPE_CHECKING:
     from daemon.cluster.client import Client
 
+
+class Format(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+
+
+def _seconds(text: str) -> float:
+    from plans.model import parse_duration
+
+    try:
+        return parse_duration(text)
+    except ValueError as error:
+        raise typer.BadParameter(str(error)) from None
+
+
 Kubeconfig = Annotated[str | None, typer.Option(metavar="FILE", help="In place of KUBECONFIG.")]
 Context = Annotated[str | None, typer.Option(metavar="NAME", help="The kubeconfig context.")]
+Namespace = Annotated[
+    str | None,
+    typer.Option("--namespace", "-n", metavar="NAME", help="In place of the context's namespace."),
+]
+Output = Annotated[Format, typer.Option("--output", "-o", help="The form of the output.")]
+Timeout = Annotated[
+    float,
+    typer.Option(parser=_seconds, metavar="DURATION", help="How long to wait; 0 is for ever."),
+]
+
+
+def names_of(kind: str) -> Callable[[typer.Context, str], list[str]]:
+    """Shell completion from the cluster, which stays silent when that cannot be read."""
+
+    def complete(ctx: typer.Context, incomplete: str) -> list[str]:
+        from daemon.cluster.client import ApiError, Client
+        from daemon.cluster.credentials import NoCluster
+        from daemon.operator import sources
+        from plans.objects import ROLLOUT_STATE
+
+        given = ctx.find_root().params | {key: value for key, value in ctx.params.items() if value}
+        try:
+            client = Client.connect(given["kubeconfig"], given["context"])
+            if kind == "source":
+                found = sources.visible(client, given["namespace"])
+            else:
+                found = client.list(ROLLOUT_STATE, given["namespace"] or client.namespace)
+        except (ApiError, NoCluster):
+            return []
+        return [each["metadata"]["name"] for each in found]
+
+    return complete
+
+
+RolloutName = Annotated[
+    str, typer.Argument(metavar="NAME", help="A Rollout.", autocompletion=names_of("rollout"))
+]
+
+
+def printable(text: object) -> str:
+    """One line, in which nothing that a user wrote can act on the terminal."""
+    line = " ".join(str(text).split())
+    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in line)
+
+
+def say(message: object) -> None:
+    typer.echo(printable(message))
+
+
+def warn(message: object) -> None:
+    typer.echo(f"warning: {printable(message)}", err=True)
 
 
 def fail(message: object) -> NoReturn:
-    typer.echo(f"error: {message}", err=True)
+    typer.echo("error: " + "\n".join(map(printable, str(message).split("\n"))), err=True)
     raise typer.Exit(1)
 
 
@@ -28,3 +95,21 @@ def cluster(kubeconfig: str | None, context: str | None) -> Iterator["Client"]:
         yield Client.connect(kubeconfig, context)
     except (ApiError, NoCluster) as error:
         fail(error)
+
+
+@contextmanager
+def operating(kubeconfig: str | None, context: str | None) -> Iterator["Client"]:
+    """The same, for a command that needs Weighbridge to be in the cluster."""
+    from daemon.operator import Refused
+    from plans.objects import ROLLOUT_STATE, SOURCE_STATE
+
+    with cluster(kubeconfig, context) as client:
+        if not (client.find(ROLLOUT_STATE) and client.find(SOURCE_STATE)):
+            fail(
+                f"the cluster at {client.api.configuration.host} lacks Weighbridge's CRDs; "
+                "start `weighbridge run`, or apply the output of `weighbridge install`"
+            )
+        try:
+            yield client
+        except Refused as error:
+            fail(printable(error))

@@ -1,22 +1,18 @@
 """`weighbridge validate`: check manifests without a cluster."""
 
 import sys
-from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+from daemon.cli.options import Format, Output
 
 if TYPE_CHECKING:
     from plans.manifests.bundle import Bundle
     from plans.manifests.problems import Problem
 
 _STDIN = Path("-")
-
-
-class Output(StrEnum):
-    TEXT = "text"
-    JSON = "json"
 
 
 def validate(
@@ -32,7 +28,7 @@ def validate(
     namespace: Annotated[
         str, typer.Option("--namespace", "-n", help="For objects that name none.")
     ] = "default",
-    output: Annotated[Output, typer.Option("--output", "-o")] = Output.TEXT,
+    output: Output = Format.TEXT,
 ) -> None:
     """Check manifests, with no cluster.
 
@@ -47,7 +43,7 @@ def validate(
     files = [path for path in unique if path not in folders]
     groups = [[folder] for folder in folders] + ([files] if files else [])
     bundles = [_check(group, namespace) for group in groups]
-    (_print_json if output is Output.JSON else _print_text)(bundles)
+    (_print_json if output is Format.JSON else _print_text)(bundles)
     raise typer.Exit(1 if any(bundle.errors for bundle in bundles) else 0)
 
 

@@ -6,19 +6,18 @@ from typing import Any
 
 from daemon.cluster.client import ApiError, Client
 from daemon.cluster.indexes import owned_by, terms_of
+from daemon.operator import Refused
 from plans import labels
 from plans.objects import CONFIG_MAP, POD, REPLICA_SET, Key, Obj, dig, key_of
 from plans.pods.fleet import Pod, ReplicaSet
 from plans.pods.owning import controller_of
 from plans.pods.revisions import anchor_of
-from plans.state.rollout import EXPERIMENT_SUFFIX, Command, Spec, Status, Verb
+from plans.state.rollout import EXPERIMENT_SUFFIX, Command, Happening, Spec, Status, Verb
 from plans.strategies.commands import refusal
 
+__all__ = ["Refused", "answer_to", "give", "history", "read_state", "whoami", "with_pods"]
+
 _ATTEMPTS = 20
-
-
-class Refused(Exception):
-    """The command would do nothing. The message says why."""
 
 
 def read_state(client: Client, key: Key) -> Obj:
@@ -84,6 +83,17 @@ def give(client: Client, key: Key, verb: Verb, **options: Any) -> Command:
         else:
             return command
     raise Refused(f"cannot {verb} {key.name}: its state keeps changing; try again")
+
+
+def answer_to(command: Command, state: Obj) -> str | None:
+    """None until the daemon has taken the command. Then why it was ignored, or else ""."""
+    status = Status.model_validate(dig(state, "status", default={}))
+    later = status.handled_command - command.id
+    if later < 0:
+        return None
+    # Commands are taken in order, and each leaves one entry.
+    notes = [each.message for each in reversed(status.journal) if each.type == Happening.COMMAND]
+    return notes[later].partition(" was ignored: ")[2] if later < len(notes) else ""
 
 
 def whoami(client: Client) -> str:

@@ -1,0 +1,32 @@
+"""`weighbridge demo`: a release and a rollback on a local cluster."""
+
+import shutil
+from importlib.util import find_spec
+from typing import Annotated
+
+import typer
+
+from daemon.cli.options import fail
+
+
+def demo(
+    keep: Annotated[
+        bool, typer.Option("--keep", help="Stay running afterwards, for commits of your own.")
+    ] = False,
+) -> None:
+    """Watch a release and a rollback on a local cluster.
+
+    It needs Linux and the demo extra, but no Docker and no root.
+    """
+    if find_spec("aiohttp") is None:
+        fail("the demo needs more packages; install Weighbridge again as weighbridge[demo]")
+    if shutil.which("git") is None:
+        fail("the demo needs git, which is not on PATH")
+    from daemon.demo import story
+    from daemon.demo.shop import Surprise
+    from daemon.sandbox.errors import SandboxError
+
+    try:
+        story.tell(keep)
+    except (SandboxError, Surprise) as error:
+        fail(error)

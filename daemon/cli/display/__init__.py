@@ -1,0 +1,1 @@
+"""How sources and Rollouts look in a terminal and in a pipe."""

@@ -1,0 +1,84 @@
+"""Lists of sources, Rollouts and revisions."""
+
+from collections.abc import Iterator
+
+from rich.console import RenderableType, group
+
+from daemon.cli.display.text import age, cell, share, state, table
+from daemon.operator.survey import Survey
+from plans.objects import Obj
+
+_REMARKS = {
+    "errors": ("error", "red"),
+    "warnings": ("warning", "yellow"),
+    "skipped": ("skipped", "yellow"),
+    "leftBehind": ("left Git", "yellow"),
+}
+
+
+@group()
+def overview(survey: Survey, namespace: str) -> Iterator[RenderableType]:
+    if survey.sources:
+        yield table(map(_source_row, survey.sources), "SOURCE PHASE COMMIT SUBJECT")
+        yield table((row for source in survey.sources for row in remarks(source)), indent=2)
+        yield ""
+    if survey.rollouts:
+        rows = (_row(each, qualified=not namespace) for each in survey.rollouts)
+        yield table(rows, "ROLLOUT PHASE STEP WANTED CONFIRMED MESSAGE")
+    elif namespace:
+        yield cell(f"There is no Rollout in namespace {namespace}; -A lists all namespaces.")
+    else:
+        yield cell("There is no Rollout.")
+
+
+def as_data(survey: Survey) -> Obj:
+    return {"sources": survey.sources, "rollouts": survey.rollouts}
+
+
+def remarks(source: Obj) -> Iterator[tuple[object, str]]:
+    for field, (label, style) in _REMARKS.items():
+        for line in source[field]:
+            yield cell(f"{source['name']}: {label}", style), line
+
+
+def progress(rollout: Obj) -> tuple[str, str, str]:
+    """Steps done, and the wanted and confirmed weights."""
+    total = rollout["totalWeight"]
+    return (
+        f"{rollout['currentStepIndex']}/{rollout['stepCount']}",
+        share(rollout["wantedWeight"], total),
+        share(rollout["confirmedWeight"], total),
+    )
+
+
+def history(revisions: list[Obj]) -> RenderableType:
+    rows = (
+        (
+            each["number"],
+            each["revision"],
+            state(_fate(each)),
+            f"{each['ready']}/{each['size']}",
+            each["commit"][:12],
+            age(each["createdAt"]),
+            ", ".join(each["images"]),
+        )
+        for each in revisions
+    )
+    return table(rows, "NUMBER REVISION STATE READY COMMIT AGE IMAGES")
+
+
+def _source_row(source: Obj) -> tuple[object, ...]:
+    return source["name"], state(source["phase"]), source["commit"][:12], source["subject"]
+
+
+def _row(rollout: Obj, qualified: bool) -> tuple[object, ...]:
+    name = f"{rollout['namespace']}/{rollout['name']}" if qualified else rollout["name"]
+    return name, state(rollout["phase"]), *progress(rollout), rollout["message"]
+
+
+def _fate(revision: Obj) -> str:
+    if revision["role"] != "old":
+        return str(revision["role"])
+    return (
+        "aborted" if revision["aborted"] else "was stable" if revision["wasStable"] else "overtaken"
+    )

@@ -1,0 +1,84 @@
+"""`weighbridge status` and `weighbridge history`."""
+
+from functools import partial
+from typing import Annotated
+
+import typer
+
+from daemon.cli.options import (
+    Context,
+    Format,
+    Kubeconfig,
+    Namespace,
+    Output,
+    RolloutName,
+    Timeout,
+    names_of,
+    operating,
+)
+
+
+def status(
+    name: Annotated[
+        str | None,
+        typer.Argument(
+            metavar="NAME", help="A Rollout to show in full.", autocompletion=names_of("rollout")
+        ),
+    ] = None,
+    watch: Annotated[
+        bool,
+        typer.Option("--watch", "-w", help="Follow until Healthy (status 0) or Degraded (1)."),
+    ] = False,
+    namespace: Namespace = None,
+    all_namespaces: Annotated[
+        bool, typer.Option("--all-namespaces", "-A", help="List the Rollouts of every namespace.")
+    ] = False,
+    output: Output = Format.TEXT,
+    timeout: Timeout = 0,
+    kubeconfig: Kubeconfig = None,
+    context: Context = None,
+) -> None:
+    """Show sources and Rollouts, or one Rollout."""
+    if name is not None and all_namespaces:
+        raise typer.BadParameter("a Rollout is named within one namespace", param_hint="-A")
+    from daemon.cli.display import listing, printing
+    from daemon.cli.display.rollout import detail
+    from daemon.operator import survey
+    from plans.objects import ROLLOUT_STATE
+
+    with operating(kubeconfig, context) as client:
+        namespace = "" if all_namespaces else namespace or client.namespace
+        if name is None:
+            read = partial(survey.of_namespace, client, namespace)
+            page = printing.Page(partial(listing.overview, namespace=namespace), listing.as_data)
+        else:
+            read = partial(survey.of_rollout, client, ROLLOUT_STATE.key(namespace, name))
+            page = printing.Page(detail, lambda found: found.rollouts[0])
+        if watch:
+            printing.follow(read, page, output, timeout)
+        else:
+            printing.once(read(), page, output)
+
+
+def history(
+    name: RolloutName,
+    namespace: Namespace = None,
+    output: Output = Format.TEXT,
+    kubeconfig: Kubeconfig = None,
+    context: Context = None,
+) -> None:
+    """List the revisions that `undo` can go back to."""
+    import json
+
+    from daemon.cli.display import listing, text
+    from daemon.operator import rollouts, view
+    from plans.objects import ROLLOUT_STATE
+
+    with operating(kubeconfig, context) as client:
+        key = ROLLOUT_STATE.key(namespace or client.namespace, name)
+        rollout = view.describe(rollouts.read_state(client, key), rollouts.with_pods(client, key))
+    revisions = [each for each in rollout["revisions"] if each["role"] != "experiment"]
+    if output is Format.JSON:
+        typer.echo(json.dumps({"revisions": revisions}, indent=2))
+    else:
+        text.show(listing.history(revisions))

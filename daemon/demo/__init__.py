@@ -1,0 +1,1 @@
+"""The demo: a release and a rollback on the sandbox, with real requests throughout."""

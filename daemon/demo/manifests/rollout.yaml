@@ -1,0 +1,1 @@
+../../../config/examples/shop/rollout.yaml
