@@ -159,7 +159,7 @@ class Inquiries:
         except Exception as error:
             explained = isinstance(error, NotConfirmed | Unroutable)
             reason = str(error) if explained else f"{type(error).__name__}: {error}"
-            seat.agreed_since, seat.objection = None, f"{witness.type}: {reason}"[:500]
+            seat.agreed_since, seat.objection = None, f"{seat.witness.type}: {reason}"[:500]
         else:
             seat.agreed_since, seat.objection = seat.agreed_since or datetime.now(UTC), ""
 
