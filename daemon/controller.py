@@ -53,7 +53,7 @@ class Controller:
             job_defaults={"misfire_grace_time": None},
         )
         self.queue = Queue(self._scheduler, self._reconcile)
-        self._syncs = Queue(self._scheduler, self._sync)
+        self.syncs = Queue(self._scheduler, self._sync)
         self.cache = Cache(client, settings.watched_namespaces is not None, self._wake)
         panel = witnesses.build(settings.witnesses, self.clients)
         self.inquiries = Inquiries(panel, self.cache.view(), settings.settle_time, self._wake)
@@ -91,7 +91,7 @@ class Controller:
         for name, source in self.sources.items():
             self._scheduler.add_job(self._ask, source.settings.trigger(), [name, False])
         self.queue.start("worker", _WORKERS)
-        self._syncs.start("sync", len(self.sources))
+        self.syncs.start("sync", len(self.sources))
         self.leases.start()
 
     def stop(self) -> None:
@@ -99,7 +99,7 @@ class Controller:
         self._serving.clear()
         for source in self.sources.values():
             source.repository.close()
-        if all([self.queue.stop(_STOP_SECONDS), self._syncs.stop(_STOP_SECONDS)]):
+        if all([self.queue.stop(_STOP_SECONDS), self.syncs.stop(_STOP_SECONDS)]):
             self.leases.stop()
         if self._scheduler.running:
             self._scheduler.shutdown(wait=False)
@@ -115,10 +115,10 @@ class Controller:
     def _ask(self, name: str, thorough: bool) -> None:
         with self._asking:
             self._due[name] = thorough or self._due.get(name, False)
-        self._syncs.add(self.sources[name].key)
+        self.syncs.add(self.sources[name].key)
 
     def _wake(self, key: Key) -> None:
-        (self._syncs if key.kind == SOURCE_STATE else self.queue).add(key)
+        (self.syncs if key.kind == SOURCE_STATE else self.queue).add(key)
 
     def _lease_changed(self, name: str, held: bool) -> None:
         self._serving.discard(name)

@@ -25,7 +25,7 @@ from plans.release.common import record_manifest
 from plans.release.draft import RolloutDraft
 from plans.release.manifest import Manifest, RolloutManifest
 from plans.release.plan import Observed, Plan
-from plans.release.planner import _draft as draft_of
+from plans.release.planner import draft_of
 from plans.state.rollout import EXPERIMENT_SUFFIX, Status
 from plans.strategies import targets
 from plans.traffic import Proof

@@ -27,6 +27,8 @@ class Wishes:
 
     source: str
     commit: str = ""
+    subject: str = ""
+    author: str = ""
     manifests: dict[Key, Manifest] = field(default_factory=dict)
     refusals: dict[Key, str] = field(default_factory=dict)
     objects: dict[Key, Obj] = field(default_factory=dict)

@@ -38,7 +38,8 @@ def stored_manifest(status: Obj) -> Manifest:
     templates = {
         key_of(each): AnalysisTemplate.model_validate(each) for each in stored["templates"]
     }
-    common = {"source": status["source"], "commit": status["commit"], "templates": templates}
+    origin = {field: status.get(field, "") for field in ("source", "commit", "subject", "author")}
+    common = {**origin, "templates": templates}
     if "experiment" in stored:
         return ExperimentManifest(
             **common, experiment=Experiment.model_validate(stored["experiment"])

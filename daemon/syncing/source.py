@@ -64,6 +64,8 @@ class Source:
         self.failures: dict[Key, str] = {}
         self.synced_at: float | None = None
         self.files_parsed = 0
+        # The newest commit and why it could not be read, while an older one stays in force.
+        self.unreadable: tuple[str, str] | None = None
         self._around = around
         self._commit: Commit | None = None
         self._parsed: dict[str, tuple[str, ParsedFile]] = {}
@@ -124,20 +126,29 @@ class Source:
         """Fetch and parse. Why that failed, if it did: the last good commit then stays."""
         try:
             commit = self.repository.fetch()
-            if commit == self._commit:
-                return None
-            files = self.repository.read(commit.id)
         except SourceError as error:
             return str(error)
+        try:
+            if commit != self._commit:
+                self._take(commit)
+        except SourceError as error:
+            self.unreadable = commit.id, str(error)
+            return str(error)
+        self.unreadable = None
+        return None
+
+    def _take(self, commit: Commit) -> None:
+        files = self.repository.read(commit.id)
+        parsed_before = self.files_parsed
         bundle = assemble(self._parse(files), self.settings.namespace, registry)
         if not (bundle.documents or bundle.errors):
-            return f"commit {commit.id[:12]} holds no manifests, so nothing is changed"
-        log.info("fetched", source=self.settings.name, commit=commit.id)
+            raise SourceError(f"commit {commit.id[:12]} holds no manifests, so nothing is changed")
+        parsed = self.files_parsed - parsed_before
+        log.info("fetched", source=self.settings.name, commit=commit.id, parsed=parsed)
         shared = bundle.templates != self.bundle.templates
         self.bundle, self._commit = bundle, commit
         if shared:
             self._around.share_templates()
-        return None
 
     def _fetch(self) -> str | None:
         error = self.read()
@@ -147,7 +158,10 @@ class Source:
         shared = self._around.templates()
         if self._commit and (self._commit.id, shared) != (self.wishes.commit, self._shared):
             self._shared = shared
-            self.wishes = wishes_of(self.bundle, self._commit.id, self.scope, shared, self.wishes)
+            id, subject, author, _ = self._commit
+            self.wishes = wishes_of(
+                self.bundle, id, self.scope, shared, self.wishes, subject=subject, author=author
+            )
             self.failures = {
                 k: v for k, v in self.failures.copy().items() if k in self.wishes.defined
             }

@@ -25,10 +25,16 @@ from routers.wiring import wiring_of
 
 
 def wishes_of(
-    bundle: Bundle, commit: str, scope: Scope, shared: Templates, earlier: Wishes
+    bundle: Bundle,
+    commit: str,
+    scope: Scope,
+    shared: Templates,
+    earlier: Wishes,
+    subject: str = "",
+    author: str = "",
 ) -> Wishes:
     """Manifests that are unchanged since the earlier wishes are the same instances."""
-    wishes = Wishes(earlier.source, commit, held=bundle.held)
+    wishes = Wishes(earlier.source, commit, subject[:200], author[:200], held=bundle.held)
     for problem in bundle.problems:
         (wishes.warnings if problem.warning else wishes.errors).append(str(problem))
     wishes.defined = {_work_key(key) for key in bundle.documents}
@@ -47,16 +53,16 @@ def wishes_of(
             wishes.objects[key] = obj
 
     templates = {**shared, **bundle.templates}
-    subjects: Mapping[Key, Rollout | Experiment] = {**bundle.rollouts, **bundle.experiments}
-    for key, subject in subjects.items():
-        state, names = state_key(key), _names(subject)
+    runnable: Mapping[Key, Rollout | Experiment] = {**bundle.rollouts, **bundle.experiments}
+    for key, each in runnable.items():
+        state, names = state_key(key), _names(each)
         for name in names:
             wishes.claimants.setdefault(name, []).append(state)
         try:
             for reason in filter(None, map(scope.namespace_refusal, (key, *names))):
                 raise Unusable(reason)
             manifest = _manifest(
-                subject, wishes, templates, key in autoscaled, earlier.manifests.get(state)
+                each, wishes, templates, key in autoscaled, earlier.manifests.get(state)
             )
             wishes.manifests[state] = manifest
         except Unusable as error:
@@ -69,23 +75,23 @@ def _work_key(key: Key) -> Key:
     return state_key(key) if key.kind in (ROLLOUT, EXPERIMENT) else key
 
 
-def _names(subject: Rollout | Experiment) -> list[Key]:
-    if isinstance(subject, Experiment):
+def _names(given: Rollout | Experiment) -> list[Key]:
+    if isinstance(given, Experiment):
         return []
-    namespace, reference = subject.metadata.namespace, subject.spec.workload_ref
-    services = (SERVICE.key(namespace, name) for name in subject.services)
-    return [*services, *registry.names(subject), *([reference.key(namespace)] if reference else [])]
+    namespace, reference = given.metadata.namespace, given.spec.workload_ref
+    services = (SERVICE.key(namespace, name) for name in given.services)
+    return [*services, *registry.names(given), *([reference.key(namespace)] if reference else [])]
 
 
 def _manifest(
-    subject: Rollout | Experiment,
+    given: Rollout | Experiment,
     wishes: Wishes,
     available: Templates,
     autoscaled: bool,
     earlier: Manifest | None,
 ) -> Manifest:
-    namespace = subject.metadata.namespace
-    keys = [key for block in analysis_blocks(subject) for key in named(block, namespace, available)]
+    namespace = given.metadata.namespace
+    keys = [key for block in analysis_blocks(given) for key in named(block, namespace, available)]
     for key in keys:
         if key not in available:
             raise Unusable(f"{key} is not in any source")
@@ -96,20 +102,22 @@ def _manifest(
         "templates": templates,
     }
     manifest: Manifest
-    if isinstance(subject, Experiment):
-        manifest = ExperimentManifest(**common, experiment=subject)
+    if isinstance(given, Experiment):
+        manifest = ExperimentManifest(**common, experiment=given)
     else:
-        reference = subject.spec.workload_ref
+        reference = given.spec.workload_ref
         workload = wishes.objects.get(reference.key(namespace)) if reference else None
         # A workload outside Git is read from the cluster, in each pass.
         pods: Obj = {"template": {}, "selector": {}}
         if workload or not reference:
-            pods = pods_of(subject, workload, wishes.objects)
-        if isinstance(earlier, RolloutManifest) and earlier.rollout is subject:
+            pods = pods_of(given, workload, wishes.objects)
+        if isinstance(earlier, RolloutManifest) and earlier.rollout is given:
             wiring = earlier.wiring
         else:
-            wiring = wiring_of(subject)
+            wiring = wiring_of(given)
         manifest = RolloutManifest(
-            **common, rollout=subject, wiring=wiring, autoscaled=autoscaled, **pods
+            **common, rollout=given, wiring=wiring, autoscaled=autoscaled, **pods
         )
-    return earlier if earlier and manifest == earlier else replace(manifest, commit=wishes.commit)
+    if earlier and manifest == earlier:
+        return earlier
+    return replace(manifest, commit=wishes.commit, subject=wishes.subject, author=wishes.author)

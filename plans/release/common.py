@@ -30,10 +30,11 @@ def scene_of(
 
 
 def record_manifest(status: Status, manifest: Manifest) -> None:
-    status.manifest, status.commit, status.source = (
-        manifest.to_obj(),
+    status.manifest, status.source = manifest.to_obj(), manifest.source
+    status.commit, status.subject, status.author = (
         manifest.commit,
-        manifest.source,
+        manifest.subject,
+        manifest.author,
     )
 
 

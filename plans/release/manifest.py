@@ -27,6 +27,8 @@ class Wiring:
 class _Manifest:
     source: str
     commit: str
+    subject: str = field(default="", compare=False)
+    author: str = field(default="", compare=False)
     templates: Mapping[Key, AnalysisTemplate] = field(default_factory=dict)
 
     def _content(self) -> Obj:

@@ -33,7 +33,7 @@ def plan_rollout(key: Key, desired: Desired, observed: Observed, now: datetime) 
     if not isinstance(manifest, RolloutManifest) or observed.rival or desired.blocked:
         return idle(key, desired, observed, now, refusal)
 
-    draft = _draft(key, manifest, observed, now)
+    draft = draft_of(key, manifest, observed, now)
     if desired.removed or (draft.status.removal and offered is None):
         return _remove(draft, desired)
     draft.status.removal = None
@@ -112,7 +112,9 @@ def _plan(draft: RolloutDraft, sizes: dict[str, int], arms: list[Arm]) -> Plan:
     )
 
 
-def _draft(key: Key, manifest: RolloutManifest, observed: Observed, now: datetime) -> RolloutDraft:
+def draft_of(
+    key: Key, manifest: RolloutManifest, observed: Observed, now: datetime
+) -> RolloutDraft:
     status = observed.status.model_copy(deep=True)
     if observed.carried:
         status.unwiring = None

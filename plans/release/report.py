@@ -56,8 +56,17 @@ def report_traffic(draft: RolloutDraft, arrived: bool) -> None:
 
 
 def report_scale(draft: RolloutDraft, sizes: Mapping[str, int]) -> None:
+    selector, wanted = draft.manifest.selector, draft.scene.ledger.wanted
+    if wanted and not draft.manifest.canary:
+        # Pods that get no traffic would dilute an autoscaler's average.
+        active = wanted.backends[0]
+        sizes = {active.revision: sizes.get(active.revision, 0)}
+        selector = {
+            **selector,
+            "matchLabels": (selector.get("matchLabels") or {}) | active.selector,
+        }
     draft.status.replicas = sum(sizes.values())
-    draft.status.selector = _selector_text(draft.manifest.selector)
+    draft.status.selector = _selector_text(selector)
 
 
 def conclude(draft: Draft, phase: Phase, message: str, refusal: str | None) -> None:

@@ -153,6 +153,8 @@ class Status(Record):
     conditions: list[Condition] = Field(default_factory=list)
     source: str = ""
     commit: str = ""
+    subject: str = ""
+    author: str = ""
     current_revision: str | None = None
     stable_revision: str | None = None
     current_step_index: int = 0

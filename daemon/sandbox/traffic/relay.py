@@ -9,8 +9,10 @@ from daemon.sandbox.traffic import background
 
 
 class Relay:
-    def __init__(self, target_port: int) -> None:
-        self._target_port = target_port
+    def __init__(self, target_port: int, target_host: str = "127.0.0.1") -> None:
+        self._target = target_host, target_port
+        # Seconds by which every byte is late. Set it once: lowering it would reorder them.
+        self.delay = 0.0
         self._flowing = asyncio.Event()
         self._flowing.set()
         self._connections: dict[asyncio.StreamWriter, asyncio.Task[None] | None] = {}
@@ -61,7 +63,7 @@ class Relay:
         # The loop holds tasks only weakly.
         self._connections[writer] = asyncio.current_task()
         with suppress(OSError):
-            far_reader, far_writer = await asyncio.open_connection("127.0.0.1", self._target_port)
+            far_reader, far_writer = await asyncio.open_connection(*self._target)
             await asyncio.gather(
                 self._copy(reader, writer, far_writer), self._copy(far_reader, far_writer, writer)
             )
@@ -76,7 +78,11 @@ class Relay:
                 await self._flowing.wait()
                 if source.is_closing():
                     break
-                to.write(data)
+                if self.delay:
+                    asyncio.get_running_loop().call_later(self.delay, to.write, data)
+                else:
+                    to.write(data)
                 await to.drain()
+        await asyncio.sleep(self.delay)
         await self._flowing.wait()
         to.close()
