@@ -4,6 +4,7 @@ Fields that were never wanted stay as they are, so server defaults and other con
 cause no writes. A list is wanted whole, but each entry keeps the defaults of its live twin.
 """
 
+import operator
 from contextlib import suppress
 from functools import reduce
 from typing import Any
@@ -52,7 +53,7 @@ def _operations(old: Any, new: Any, path: tuple[str, ...]) -> list[Obj]:
             *jsonpatch.make_patch({}, {key: new[key] for key in new.keys() - old.keys()}),
         ]
         inner = [(key, old[key], new[key]) for key in old.keys() & new.keys()]
-    elif isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
+    elif isinstance(old, list) and isinstance(new, list) and _is_edited_in_place(old, new):
         changes = []
         inner = [(str(index), old[index], new[index]) for index in range(len(old))]
     else:
@@ -62,6 +63,11 @@ def _operations(old: Any, new: Any, path: tuple[str, ...]) -> list[Obj]:
         *({**change, "path": prefix + change["path"]} for change in changes),
         *(each for key, was, now in inner for each in _operations(was, now, (*path, key))),
     ]
+
+
+def _is_edited_in_place(old: list[Any], new: list[Any]) -> bool:
+    """A list whose entries have shifted is replaced whole."""
+    return len(old) == len(new) and sum(map(operator.ne, old, new)) <= 4
 
 
 def _merge_map(wanted: Obj, live: Obj, earlier: Any = None, name: str = "") -> Obj:

@@ -48,7 +48,7 @@ def idle(
     key: Key, desired: Desired, observed: Observed, now: datetime, refusal: str | None
 ) -> Plan:
     """Touch nothing, and say why."""
-    status = observed.status.model_copy(deep=True)
+    status = observed.status.draft()
     scene = scene_of(observed, status, Fleet((), {}, 0, now), Sizing(0), False, now)
     message = "It has no usable manifest"
     if observed.rival:

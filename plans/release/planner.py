@@ -115,7 +115,7 @@ def _plan(draft: RolloutDraft, sizes: dict[str, int], arms: list[Arm]) -> Plan:
 def draft_of(
     key: Key, manifest: RolloutManifest, observed: Observed, now: datetime
 ) -> RolloutDraft:
-    status = observed.status.model_copy(deep=True)
+    status = observed.status.draft()
     if observed.carried:
         status.unwiring = None
     elif not status.removal:

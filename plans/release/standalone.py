@@ -33,7 +33,7 @@ def plan_experiment(key: Key, desired: Desired, observed: Observed, now: datetim
     manifest = desired.manifest or observed.accepted
     if not isinstance(manifest, ExperimentManifest):
         return idle(key, desired, observed, now, desired.refusal)
-    spec, status = manifest.experiment.spec, observed.status.model_copy(deep=True)
+    spec, status = manifest.experiment.spec, observed.status.draft()
     warm_up = max(template.min_ready_seconds for template in spec.templates)
     fleet = Fleet(observed.replica_sets, observed.services, warm_up, now)
     draft = Draft(key, observed, status, scene_of(observed, status, fleet, Sizing(1), False, now))

@@ -190,5 +190,16 @@ class Status(Record):
     # Objects that routers or experiments asked for, listed until they are gone.
     made: list[Reference] = Field(default_factory=list)
 
+    def draft(self) -> "Status":
+        """A copy to edit. It shares the parts that are only ever replaced, which are the large."""
+        traffic = self.traffic.model_copy(update={"overtaken": list(self.traffic.overtaken)})
+        edited_in_place = {
+            "traffic": traffic,
+            "release": self.release and self.release.model_copy(),
+            "removal": self.removal and self.removal.model_copy(),
+            "retiring": {key: each.model_copy() for key, each in self.retiring.items()},
+        }
+        return self.model_copy(update=edited_in_place)
+
     def entries_since(self, id: int) -> list[Entry]:
         return [entry for entry in self.journal if entry.id > id]
