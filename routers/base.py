@@ -34,6 +34,8 @@ class Subject:
     services: dict[str, str | None]
     # Every name under `managedRoutes`, in use or not.
     managed_routes: tuple[str, ...] = ()
+    # The stable revision shrinks with its weight.
+    dynamic_stable_scale: bool = False
 
 
 ConfigT = TypeVar("ConfigT", bound=Model)

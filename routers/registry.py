@@ -81,7 +81,8 @@ def _subject(rollout: Rollout, canary: CanaryStrategy, routing: TrafficRouting) 
     if canary.ping_pong and (not canary.stable_service or list(routing.routers) == ["alb"]):
         services = {"ping": canary.ping_pong.ping_service, "pong": canary.ping_pong.pong_service}
     routes = tuple(route.name for route in routing.managed_routes)
-    return Subject(rollout.metadata.namespace, rollout.metadata.name, services, routes)
+    namespace, name = rollout.metadata.namespace, rollout.metadata.name
+    return Subject(namespace, name, services, routes, canary.dynamic_stable_scale)
 
 
 def _build(type: str, config: Obj, subject: Subject) -> Router[Any]:

@@ -10,6 +10,8 @@ from plans.objects import Obj, annotations_of, dig, key_of
 from plans.workspace import Unroutable
 
 USE_ANNOTATION = "use-annotation"
+PREFIX = "alb.ingress.kubernetes.io"
+_CLASS = "kubernetes.io/ingress.class"
 
 
 class Term(NamedTuple):
@@ -51,6 +53,30 @@ class AlbIngress:
     @property
     def default_action(self) -> str | None:
         return action_of(dig(self.obj, "spec", "defaultBackend"))
+
+    @property
+    def is_alb(self) -> bool:
+        notes = annotations_of(self.obj)
+        classes = (dig(self.obj, "spec", "ingressClassName"), notes.get(_CLASS))
+        return "alb" in classes or any(key.startswith(f"{self.prefix}/") for key in notes)
+
+    def services(self) -> Iterator[tuple[str, str | int]]:
+        """The name and port of each Service that it forwards to, directly or by an action."""
+        backends = [path.get("backend") for _, path in self.paths()]
+        for backend in (*backends, dig(self.obj, "spec", "defaultBackend")):
+            if name := action_of(backend):
+                action = self.json(f"actions.{name}")
+                groups = dig(action, "forwardconfig", "targetgroups", default=())
+                yield from (
+                    (g["servicename"], g["serviceport"]) for g in groups if "servicename" in g
+                )
+            elif service := dig(backend, "service"):
+                yield service["name"], service["port"].get("number") or service["port"]["name"]
+
+    def group_tag(self, service: str | None, port: str | int) -> str:
+        """What a Service's target group is tagged with. Hyphens keep it from being taken apart."""
+        metadata = self.obj["metadata"]
+        return f"{metadata['namespace']}/{metadata['name']}-{service}:{port}"
 
     def conditions(self, rule: Obj, path: Obj) -> Conditions:
         """The conditions of the listener rule that a path becomes."""

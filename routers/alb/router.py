@@ -12,7 +12,7 @@ from plans.model import Model
 from plans.objects import INGRESS, Key, Obj, annotations_of, dig
 from plans.traffic import HeaderRoute, MirrorRoute, Split
 from plans.workspace import Unroutable, Workspace
-from routers.alb.ingress import USE_ANNOTATION, AlbIngress, action_of
+from routers.alb.ingress import PREFIX, USE_ANNOTATION, AlbIngress, action_of
 from routers.base import Feature, Router
 
 # Each maps a Rollout's name to the annotations written for it. Ours lists header routes only.
@@ -69,7 +69,7 @@ class AlbRouter(Router[AlbConfig]):
 
     @property
     def prefix(self) -> str:
-        return self.config.annotation_prefix or "alb.ingress.kubernetes.io"
+        return self.config.annotation_prefix or PREFIX
 
     @property
     def sticky_seconds(self) -> int | None:

@@ -35,6 +35,8 @@ class Question:
     endpoints: Mapping[str, Endpoints]
     # Live objects, for reading only. They are at least as new as the write.
     objects: Workspace
+    # Another witness must also agree, and it reads what the proxy is programmed with.
+    corroborated: bool = False
 
     @property
     def subject(self) -> Subject:
@@ -110,7 +112,14 @@ class Witness(ABC, Generic[SettingsT]):
     def confirm(self, question: Question) -> None:
         """Return if the whole split is in effect. Any exception means that it is not confirmed."""
 
-    def confirm_service(self, service: Obj, endpoints: Endpoints) -> bool:
+    @property
+    def sees_services(self) -> bool:
+        """Whether `confirm_service` is to be asked."""
+        return type(self).confirm_service is not Witness.confirm_service
+
+    def confirm_service(
+        self, service: Obj, endpoints: Endpoints, objects: Workspace, written_at: datetime, /
+    ) -> bool:
         """For a release without a router: whether the proxy holds these endpoints.
 
         False if it does not serve the Service at all; NotConfirmed if it holds others.

@@ -49,7 +49,7 @@ class IngressNginxWitness(Witness[ReplicaSettings]):
         subject = question.subject
         self._ask((subject.namespace, subject.name), question.split, question.written_at, check)
 
-    def confirm_service(self, service: Obj, endpoints: Endpoints) -> bool:
+    def confirm_service(self, service: Obj, endpoints: Endpoints, *_: object) -> bool:
         key = key_of(service)
         ports = dig(service, "spec", "ports", default=[])
         names = [f"{key.namespace}-{key.name}-{p.get(f)}" for p in ports for f in ("port", "name")]

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from plans.traffic import Backend, HeaderRoute
+from plans.traffic import Backend, Endpoints, HeaderRoute
 from routers.alb.ingress import AlbIngress, Conditions, action_of, covers
 from routers.alb.router import AlbRouter
 from routers.witnesses.base import Question
@@ -30,9 +30,7 @@ class Expected:
         self._wanted = self._wanted_rules()
 
     def resource(self, backend: Backend) -> str:
-        """The tag of a backend's target group. Hyphens make it impossible to take apart."""
-        metadata, port = self._ingress.obj["metadata"], self._router.config.service_port
-        return f"{metadata['namespace']}/{metadata['name']}-{backend.service}:{port}"
+        return self._ingress.group_tag(backend.service, self._router.config.service_port)
 
     @property
     def ports(self) -> set[int]:
@@ -76,19 +74,8 @@ class Expected:
         return [backend for backend in self._question.split.backends if not is_left(backend)]
 
     def target_mismatch(self, backend: Backend, targets: Sequence[Target]) -> str | None:
-        endpoints = self._question.endpoints[backend.name]
         idle = backend.weight == 0 and not self._is_routed_to(backend)
-        # A group that gets no traffic need not be health-checked, and then reports NotInUse.
-        excused = {"Target.HealthCheckDisabled", *(["Target.NotInUse"] if idle else [])}
-        # With no healthy target an ALB uses them all, so an unhealthy stranger counts too.
-        registered = [t.id for t in targets if t.state not in _LEAVING]
-        healthy = [t.id for t in targets if t.state == "healthy" or t.reason in excused]
-        if any(target.id.startswith("i-") for target in targets):
-            # Nodes, where kube-proxy picks the pod from the Service's EndpointSlices.
-            return "has no healthy node" if endpoints.needed and not healthy else None
-        if reason := endpoints.mismatch(registered):
-            return reason
-        return "does not have enough healthy targets" if endpoints.mismatch(healthy) else None
+        return target_mismatch(targets, self._question.endpoints[backend.name], idle)
 
     def _is_routed_to(self, backend: Backend) -> bool:
         return any(route.backend == backend.name for route in self._question.split.routes)
@@ -125,6 +112,20 @@ class Expected:
         if len(shares) == 1:
             return f"{shares[0][0]} alone"
         return ", ".join(f"{name} {weight}" for name, weight in shares) or "no target group"
+
+
+def target_mismatch(targets: Sequence[Target], endpoints: Endpoints, idle: bool) -> str | None:
+    # A group that gets no traffic need not be health-checked, and then reports NotInUse.
+    excused = {"Target.HealthCheckDisabled", *(["Target.NotInUse"] if idle else [])}
+    # With no healthy target an ALB uses them all, so an unhealthy stranger counts too.
+    registered = [t.id for t in targets if t.state not in _LEAVING]
+    healthy = [t.id for t in targets if t.state == "healthy" or t.reason in excused]
+    if any(target.id.startswith("i-") for target in targets):
+        # Nodes, where kube-proxy picks the pod from the Service's EndpointSlices.
+        return "has no healthy node" if endpoints.needed and not healthy else None
+    if reason := endpoints.mismatch(registered):
+        return reason
+    return "does not have enough healthy targets" if endpoints.mismatch(healthy) else None
 
 
 def _taker(rules: Sequence[Rule], conditions: Conditions | None) -> Rule:

@@ -4,19 +4,21 @@ import re
 import threading
 import time
 from contextlib import suppress
+from datetime import datetime
 from functools import partial
 from typing import Annotated, Any
 
 from pydantic import Field
 
-from plans.objects import dig
-from plans.traffic import Proof
-from routers.alb.ingress import AlbIngress
+from plans.objects import INGRESS, Obj, dig, key_of
+from plans.traffic import Endpoints, Proof
+from plans.workspace import Workspace
+from routers.alb.ingress import PREFIX, AlbIngress
 from routers.alb.router import AlbRouter
-from routers.base import Router, Subject
+from routers.base import Router
 from routers.witnesses.base import Clients, NotConfirmed, Question, Witness, WitnessSettings
 from routers.witnesses.elbv2.balancer import Balancer, Listener, Rule
-from routers.witnesses.elbv2.expected import Expected
+from routers.witnesses.elbv2.expected import Expected, target_mismatch
 
 # Seconds between readings of something that agrees, and bounds for something that does not.
 _LISTENERS_EVERY = 60.0
@@ -35,6 +37,8 @@ class Elbv2Settings(WitnessSettings):
     tag_key: str = "ingress.k8s.aws/resource"
     # For each load balancer, however many Rollouts share it.
     calls_per_second: Annotated[int, Field(ge=1, le=100)] = 5
+    # Also confirm the targets of Rollouts that have no router, such as blue-green ones.
+    services: bool = False
 
 
 class Elbv2Witness(Witness[Elbv2Settings]):
@@ -55,7 +59,7 @@ class Elbv2Witness(Witness[Elbv2Settings]):
     def confirm(self, question: Question) -> None:
         router = question.router
         assert isinstance(router, AlbRouter)
-        self._pace(question.subject)
+        self._pace(question.subject.namespace, question.subject.name)
         objects = question.written()
         for key in router.names():
             ingress = AlbIngress(objects.read(key), router.prefix)
@@ -63,10 +67,46 @@ class Elbv2Witness(Witness[Elbv2Settings]):
             since = question.written_at.timestamp()
             _Inspection(self._balancer(ingress), expected, since, self.settings).run(str(key))
 
-    def _pace(self, subject: Subject) -> None:
+    @property
+    def sees_services(self) -> bool:
+        return self.settings.services
+
+    def confirm_service(
+        self, service: Obj, endpoints: Endpoints, objects: Workspace, written_at: datetime, /
+    ) -> bool:
+        _, namespace, name = key_of(service)
+        self._pace(namespace, name)
+        served = False
+        for key in objects.select(INGRESS, namespace, {}):
+            ingress = AlbIngress(objects.read(key), PREFIX)
+            forwards = ingress.services() if ingress.is_alb else ()
+            for tag in {ingress.group_tag(*each) for each in forwards if each[0] == name}:
+                self._check_group(self._balancer(ingress), tag, endpoints, written_at.timestamp())
+                served = True
+        return served
+
+    def _check_group(
+        self, balancer: Balancer, tag: str, endpoints: Endpoints, since: float
+    ) -> None:
+        def find(every: float) -> set[str]:
+            lists = (balancer.rules(each, since, every) for each in balancer.listeners(every))
+            return {g.arn for rules in lists for r in rules for g in r.groups if g.resource == tag}
+
+        arns = find(_LISTENERS_EVERY) or find(_RULES_EVERY)
+        if not arns:
+            raise NotConfirmed(
+                f"no rule of load balancer {balancer.hostname} forwards to a target group that has"
+                f" the tag {self.settings.tag_key}={tag}"
+            )
+        for arn in sorted(arns):
+            targets = balancer.targets(arn, since, _soon(since))
+            if reason := target_mismatch(targets, endpoints, idle=False):
+                raise NotConfirmed(f"target group {tag} {reason}")
+
+    def _pace(self, namespace: str, name: str) -> None:
         now = time.monotonic()
         with self._lock:
-            self._asked_at[f"{subject.namespace}/{subject.name}"] = now
+            self._asked_at[f"{namespace}/{name}"] = now
             self._asked_at = {k: at for k, at in self._asked_at.items() if at > now - 2}
             self.interval = min(1.0, max(0.025, len(self._asked_at) / _QUESTIONS_A_SECOND))
 
@@ -90,6 +130,10 @@ class Elbv2Witness(Witness[Elbv2Settings]):
             return self._balancers[hostname]
 
 
+def _soon(since: float) -> float:
+    return min(_SLOWEST, max(_FASTEST, (time.time() - since) * _PATIENCE))
+
+
 class _Inspection:
     """One look at one Ingress. Only the first thing that disagrees is read again quickly."""
 
@@ -100,7 +144,7 @@ class _Inspection:
         self._expected = expected
         self._since = since
         self._tag_key = settings.tag_key
-        self._soon = min(_SLOWEST, max(_FASTEST, (time.time() - since) * _PATIENCE))
+        self._soon = _soon(since)
 
     def run(self, ingress: str) -> None:
         name = f"load balancer {self._balancer.hostname}"

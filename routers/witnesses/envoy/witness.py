@@ -61,8 +61,9 @@ class Envoy(Witness[EnvoySettings]):
             if not any(found.values()) or (missing and not self.settings.partial):
                 raise NotConfirmed(f"{proxy} does not have {next(iter(missing), 'any route')}")
 
-    def confirm_service(self, service: Obj, endpoints: Endpoints) -> bool:
-        _, namespace, name = key = key_of(service)
+    def confirm_service(self, service: Obj, endpoints: Endpoints, *_: object) -> bool:
+        key = key_of(service)
+        namespace, name = key.namespace, key.name
         served = False
         for proxy in self._proxies(datetime.now(UTC)):
             held = istio.localities_of(proxy, Target(Host(name, namespace)))

@@ -16,7 +16,13 @@ from plans.traffic import HeaderRoute, Matcher, Split
 from routers.witnesses.base import NotConfirmed, Question
 from routers.witnesses.replicas import SecretValue, resolve_headers
 from routers.witnesses.served.identity import WAYS, Identities
-from routers.witnesses.served.sampling import SamplingSettings, SamplingWitness, filled, shares_of
+from routers.witnesses.served.sampling import (
+    SamplingSettings,
+    SamplingWitness,
+    filled,
+    shares_of,
+    vital,
+)
 from routers.witnesses.served.trial import Shares, Trial
 
 _BATCH = 20
@@ -89,16 +95,15 @@ class ProbeWitness(SamplingWitness[ProbeSettings, _Inquiry]):
                 if isinstance(route, HeaderRoute) and (headers := _example(route)):
                     requests[f"requests for header route {route.name}"] = headers
         for label, headers in requests.items():
+            wanted = inquiry.shares(question.split, headers)
             earlier = [inquiry.shares(split, headers) for split in question.earlier]
-            trial = Trial(inquiry.shares(question.split, headers), earlier, self.settings)
+            needed = [inquiry.shares(split, headers) for split in vital(question)]
+            trial = Trial(wanted, earlier, self.settings, needed)
             inquiry.streams.append(_Stream(label, headers, trial))
         return inquiry
 
-    def shows(self, inquiry: _Inquiry, split: Split, earlier: Split) -> bool:
-        return any(
-            self.settings.tells_apart(s.trial.wanted, inquiry.shares(earlier, s.headers))
-            for s in inquiry.streams
-        )
+    def shows(self, inquiry: _Inquiry, earlier: Split) -> bool:
+        return any(s.trial.tells_from(inquiry.shares(earlier, s.headers)) for s in inquiry.streams)
 
     def sample(self, inquiry: _Inquiry, question: Question) -> None:
         if time.monotonic() >= inquiry.next_batch_at:

@@ -26,6 +26,7 @@ from routers.witnesses.served.sampling import (
     filled,
     replica_sets,
     shares_of,
+    vital,
 )
 from routers.witnesses.served.trial import Counts, Trial
 
@@ -87,11 +88,11 @@ class PrometheusWitness(SamplingWitness[PrometheusSettings, _Inquiry]):
             shares_of(split.backends, outcomes.__getitem__)
             for split in (question.split, *question.earlier)
         )
-        return _Inquiry(Trial(wanted, earlier, self.settings), outcomes, values)
+        needed = [shares_of(split.backends, outcomes.__getitem__) for split in vital(question)]
+        return _Inquiry(Trial(wanted, earlier, self.settings, needed), outcomes, values)
 
-    def shows(self, inquiry: _Inquiry, split: Split, earlier: Split) -> bool:
-        before = shares_of(earlier.backends, inquiry.outcomes.__getitem__)
-        return self.settings.tells_apart(inquiry.trial.wanted, before)
+    def shows(self, inquiry: _Inquiry, earlier: Split) -> bool:
+        return inquiry.trial.tells_from(shares_of(earlier.backends, inquiry.outcomes.__getitem__))
 
     def sample(self, inquiry: _Inquiry, question: Question) -> None:
         selector = self._selector(inquiry.values, question)

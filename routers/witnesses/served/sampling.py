@@ -5,12 +5,13 @@ import time
 from abc import abstractmethod
 from collections import defaultdict
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any, Generic, TypeVar
 
 from plans.model import Duration
-from plans.objects import REPLICA_SET, Obj, has_labels, labels_of
-from plans.traffic import Backend, Proof, Split
+from plans.objects import REPLICA_SET, Obj, dig, has_labels, labels_of
+from plans.traffic import Backend, HeaderRoute, Proof, Split
 from routers.base import Router
 from routers.witnesses.base import Clients, NotConfirmed, Question, Witness, WitnessSettings
 from routers.witnesses.served.trial import Shares, Strictness
@@ -42,6 +43,12 @@ class SamplingWitness(Witness[SettingsT], Generic[SettingsT, InquiryT]):
 
     def confirm(self, question: Question) -> None:
         inquiry = self._inquiry(question)
+        unseen = tuple(each for each in question.earlier if not self.shows(inquiry, each))
+        if vital(replace(question, earlier=unseen)):
+            raise NotConfirmed(
+                "no request can show that traffic has left pods that are about to be drained;"
+                " add a witness that reads the proxy, or set trafficRouting.confirm to none"
+            )
         self.sample(inquiry, question)
         waited = (datetime.now(UTC) - question.written_at).total_seconds()
         if waited < self.settings.settle and not all(
@@ -61,8 +68,8 @@ class SamplingWitness(Witness[SettingsT], Generic[SettingsT, InquiryT]):
         """Count more requests, and raise NotConfirmed unless they show the split."""
 
     @abstractmethod
-    def shows(self, inquiry: InquiryT, split: Split, earlier: Split) -> bool:
-        """Whether requests that fit `split` prove that the router has left `earlier`."""
+    def shows(self, inquiry: InquiryT, earlier: Split) -> bool:
+        """Whether requests that fit the split prove that the router has left `earlier`."""
 
     def _is_ruled_out(self, inquiry: InquiryT, split: Split, earlier: Split) -> bool:
         if (split.backends, split.routes) == (earlier.backends, earlier.routes):
@@ -70,7 +77,7 @@ class SamplingWitness(Witness[SettingsT], Generic[SettingsT, InquiryT]):
         # No request shows which pods are behind a backend that gets none.
         before = {(backend.name, backend.revision) for backend in earlier.backends}
         moved = any(b.weight == 0 and (b.name, b.revision) not in before for b in split.backends)
-        return not moved and self.shows(inquiry, split, earlier)
+        return not moved and self.shows(inquiry, earlier)
 
     def _inquiry(self, question: Question) -> InquiryT:
         key = (question.subject.namespace, question.subject.name, question.router.type)
@@ -85,6 +92,29 @@ class SamplingWitness(Witness[SettingsT], Generic[SettingsT, InquiryT]):
                 self._inquiries = {k: v for k, v in self._inquiries.items() if v[2] > horizon}
             self._inquiries[key] = (write, inquiry, now)
             return inquiry
+
+
+def vital(question: Question) -> list[Split]:
+    """The earlier splits that need pods which this one lets go. A wait cannot rule these out."""
+    split = question.split
+
+    def is_let_go(backend: Backend, earlier: Split) -> bool:
+        found = replica_sets(backend, question)
+        if found and not any(dig(each, "status", "readyReplicas") for each in found):
+            return False
+        share = split.weight_of(backend.revision)
+        if _has_header_route(earlier, backend) and not (share or _has_header_route(split, backend)):
+            return True
+        keeps_its_size = backend.name == "stable" and not question.subject.dynamic_stable_scale
+        return share < earlier.weight_of(backend.revision) and not (share and keeps_its_size)
+
+    earlier = () if question.corroborated else question.earlier
+    return [each for each in earlier if any(is_let_go(b, each) for b in each.backends)]
+
+
+def _has_header_route(split: Split, backend: Backend) -> bool:
+    routed = (split.backend(r.backend) for r in split.routes if isinstance(r, HeaderRoute))
+    return any(each.revision == backend.revision for each in routed)
 
 
 def shares_of(backends: Iterable[Backend], outcome: Callable[[Backend], str]) -> Shares:

@@ -46,17 +46,26 @@ class Strictness(Model):
     def bar(self, round: int) -> float:
         return math.log(round * (round + 1) / self.error_rate)
 
-    def tells_apart(self, one: Shares, other: Shares) -> bool:
-        """Whether a round has room for the evidence, by the Bhattacharyya distance."""
+    def room_for(self, one: Shares, other: Shares) -> float:
+        """The requests that a round needs to tell two apart, by the Bhattacharyya distance."""
         overlap = sum(math.sqrt(share * other.get(outcome, 0)) for outcome, share in one.items())
-        return overlap <= math.exp(-self.bar(1) / self.max_requests)
+        return self.bar(1) / -_log(overlap) if one != other and overlap < 1 else math.inf
 
 
 class Trial:
-    def __init__(self, wanted: Shares, earlier: Iterable[Shares], strictness: Strictness) -> None:
+    def __init__(
+        self,
+        wanted: Shares,
+        earlier: Iterable[Shares],
+        strictness: Strictness,
+        vital: Iterable[Shares] = (),
+    ) -> None:
+        """`vital` are those of `earlier` that must be ruled out, however long a round takes."""
         self.wanted = wanted
         self._strictness = strictness
-        self._rivals = [each for each in earlier if strictness.tells_apart(wanted, each)]
+        needs = (strictness.room_for(wanted, each) for each in vital)
+        self._room = max([strictness.max_requests, *filter(math.isfinite, needs)])
+        self._rivals = [each for each in earlier if self.tells_from(each)]
         self._rivals += _neighbours(wanted, strictness.tolerance / 100)
         self._counts: defaultdict[str | None, float] = defaultdict(float)
         # Rounds passed since the last one that was dropped, and rounds dropped in all.
@@ -64,6 +73,9 @@ class Trial:
         self.drops = 0
         # Whether the last dropped round had requests with no outcome.
         self.had_failures = False
+
+    def tells_from(self, other: Shares) -> bool:
+        return self._strictness.room_for(self.wanted, other) <= self._room
 
     def add(self, counts: Counts) -> None:
         for outcome, count in counts.items():
@@ -85,7 +97,7 @@ class Trial:
         elif evidence >= bar and total - self._failures >= self._fewest(bar):
             self.passes += 1
             self._counts.clear()
-        elif total >= self._strictness.max_requests:
+        elif total >= self._room:
             self._drop()
 
     @property

@@ -44,7 +44,7 @@ class TraefikWitness(Witness[TraefikSettings]):
             with replica.speaking():
                 check(question, runtime)
 
-    def confirm_service(self, service: Obj, endpoints: Endpoints) -> bool:
+    def confirm_service(self, service: Obj, endpoints: Endpoints, *_: object) -> bool:
         served, label = False, f"Service {key_of(service).name}"
         for replica in self._replicas.ready():
             runtime = replica.get("/api/rawdata", parse=Runtime)

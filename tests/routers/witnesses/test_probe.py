@@ -9,6 +9,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 from pydantic import ValidationError
 
+from plans.traffic import HeaderMatch, Matcher
 from routers.witnesses.served.probe import ProbeSettings, ProbeWitness
 from tests.routers.cases.alb import CASES
 from tests.support.questions import answer, question
@@ -144,6 +145,33 @@ def test_a_change_that_requests_cannot_show_is_held_for_the_settle_time(server, 
     server.serve("v1")
     says(witness, put, "cannot show all that changed")
     says(witness, replace(put, written_at=put.written_at - timedelta(hours=1)), "confirmed")
+
+
+@pytest.mark.parametrize(
+    ("wanted", "earlier", "total", "dynamic", "frees_pods"),
+    [
+        (61, 60, 100, False, False),
+        (61, 60, 100, True, True),
+        (60, 61, 100, False, True),
+        (1000, 999, 1000, False, True),
+        (0, 1, 1000, False, True),
+    ],
+)
+def test_no_wait_confirms_a_small_step_that_frees_pods(wanted, earlier, total, dynamic, frees_pods):
+    router = type(ROUTER)(replace(ROUTER.subject, dynamic_stable_scale=dynamic), ROUTER.config)
+    splits = [split_for(router, weight, total=total) for weight in (wanted, earlier)]
+    put, witness = question(router, *splits), probe("http://127.0.0.1")
+    assert witness.shows(witness.begin(put), splits[1]) == frees_pods
+    assert not witness.shows(witness.begin(replace(put, corroborated=True)), splits[1])
+
+
+def test_pods_behind_a_route_that_it_cannot_try_are_freed_only_by_another_witness(server):
+    pattern = HeaderMatch(name="X-Canary", matcher=Matcher(type="regex", value="y.*"))
+    routed = split_for(ROUTER, 0, routes=[HEADER_ROUTE.model_copy(update={"headers": (pattern,)})])
+    witness, put = probe(server.url, settle=0), question(ROUTER, split_for(ROUTER, 0), routed)
+    server.serve("v1")
+    assert "add a witness that reads the proxy" in answer(witness, put)
+    says(witness, replace(put, corroborated=True), "confirmed")
 
 
 @pytest.mark.parametrize(

@@ -71,8 +71,19 @@ def test_an_app_that_fails_now_and_then_can_still_be_confirmed():
 
 
 def test_close_splits_are_admitted_to_be_too_close():
-    assert Strictness().tells_apart(shares(55), shares(50))
-    assert not Strictness().tells_apart(shares(61), shares(60))
+    assert Trial(shares(55), [], Strictness()).tells_from(shares(50))
+    assert not Trial(shares(61), [], Strictness()).tells_from(shares(60))
+
+
+def test_a_small_step_that_must_be_proven_is_given_the_requests_that_it_needs():
+    def passes(real):
+        trial = Trial(shares(61), [shares(60)], Strictness(), vital=[shares(60)])
+        for _ in range(2000):
+            trial.add({"new": real, "old": 100 - real})
+        return trial.passes
+
+    assert passes(61)
+    assert not passes(60)
 
 
 def test_settings_that_could_never_confirm_are_refused():
