@@ -8,12 +8,13 @@ from plans.objects import Key, Kind, Obj, annotations_of, clone, dig, key_of
 from plans.traffic import HeaderMatch, HeaderRoute, Split
 from plans.workspace import Unroutable, Workspace
 from routers.base import Feature, Router, condition_fault
-from routers.notes import read_note, write_note
 from routers.sharing import (
     dns_label,
     leave_room,
+    read_note,
     users_labels,
     without_room,
+    write_note,
 )
 from routers.weighted import arms_of
 

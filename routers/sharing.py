@@ -1,25 +1,63 @@
-"""Names, labels and weights that fit beside what the user already has."""
+"""Sharing an object with its user and other Rollouts: notes of what we added, names, weights."""
 
-import hashlib
 import re
 from collections.abc import Mapping
 
 import orjson
 
-from plans.objects import Obj, labels_of
+from plans.objects import Obj, annotations_of, labels_of
+from plans.pods.revisions import digest
 from plans.traffic import Split
 from plans.workspace import Unroutable
+from routers.base import Subject
+
+_PREFIX = "weighbridge.dev/added-"
 
 
-def digest(value: object) -> str:
-    return hashlib.sha256(orjson.dumps(value, option=orjson.OPT_SORT_KEYS)).hexdigest()[:8]
+def owner_id(subject: Subject) -> str:
+    """Stands for a Rollout where its name would be too long."""
+    return digest(f"{subject.namespace}/{subject.name}")
+
+
+def read_note(obj: Obj, subject: Subject) -> Obj:
+    return _parse(annotations_of(obj).get(_PREFIX + owner_id(subject), "{}"))
+
+
+def all_notes(obj: Obj) -> list[Obj]:
+    return [_parse(text) for key, text in annotations_of(obj).items() if key.startswith(_PREFIX)]
+
+
+def write_note(obj: Obj, subject: Subject, note: Obj) -> None:
+    """Replace the Rollout's note. One with only empty values is removed."""
+    note = {key: value for key, value in note.items() if value}
+    signed = {"rollout": f"{subject.namespace}/{subject.name}", **note}
+    text = orjson.dumps(signed, option=orjson.OPT_SORT_KEYS).decode()
+    set_metadata(obj, "annotations", _PREFIX + owner_id(subject), text if note else None)
+
+
+def set_metadata(obj: Obj, section: str, key: str, value: str | None) -> None:
+    """Set or remove a label or annotation. As on the API server, no empty map is left."""
+    entries = obj["metadata"].get(section) or {}
+    if value is not None:
+        obj["metadata"][section] = {**entries, key: value}
+    elif entries.pop(key, None) is not None and not entries:
+        del obj["metadata"][section]
+
+
+def _parse(text: str) -> Obj:
+    # A note that was edited by hand must not stand in the way of an abort.
+    try:
+        note = orjson.loads(text)
+    except orjson.JSONDecodeError:
+        return {}
+    return note if isinstance(note, dict) else {}
 
 
 def dns_label(text: str) -> str:
     """The text if it is a DNS label, else a label that resembles it and that it alone gives."""
     if re.fullmatch("[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?", text):
         return text
-    return f"{re.sub('[^a-z0-9]+', '-', text.lower())[:54]}-{digest(text)}".lstrip("-")
+    return f"{re.sub('[^a-z0-9]+', '-', text.lower())[:52]}-{digest(text)}".lstrip("-")
 
 
 def users_labels(obj: Obj) -> dict[str, str]:

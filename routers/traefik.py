@@ -6,7 +6,7 @@ from plans.objects import Key, Kind, Obj, dig
 from plans.traffic import Split
 from plans.workspace import Unroutable, Workspace
 from routers.base import Feature, Router
-from routers.notes import write_note
+from routers.sharing import write_note
 from routers.weighted import WeightedList, arms_of
 
 TRAEFIK_SERVICE = Kind("traefik.io", "TraefikService")

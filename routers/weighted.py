@@ -6,7 +6,7 @@ from plans.objects import Key, Obj, clone
 from plans.traffic import Split
 from plans.workspace import Unroutable
 from routers.base import Subject
-from routers.notes import all_notes, read_note
+from routers.sharing import all_notes, read_note
 
 _CORE = (None, "", "core")
 

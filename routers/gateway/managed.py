@@ -13,7 +13,7 @@ from plans.workspace import Unroutable
 from routers.gateway.config import HTTP_ROUTE
 from routers.gateway.defaults import fill_rule
 from routers.gateway.matches import may_overlap, narrow, rank
-from routers.notes import owner_id
+from routers.sharing import owner_id
 from routers.weighted import WeightedList
 
 _OWNER = re.compile(r"weighbridge\.([0-9a-f]{10})\.")

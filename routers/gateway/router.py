@@ -7,7 +7,7 @@ from routers.base import Feature, Router, condition_fault
 from routers.gateway.config import GRPC_ROUTE, GatewayConfig
 from routers.gateway.defaults import fill_rule
 from routers.gateway.managed import ManagedRules, owner_of
-from routers.notes import all_notes, owner_id, read_note, set_metadata, write_note
+from routers.sharing import all_notes, owner_id, read_note, set_metadata, write_note
 from routers.weighted import WeightedList, arms_of
 
 _MOST_BACKENDS = 16

@@ -3,9 +3,9 @@
 import re
 
 from plans.objects import Obj, clone, dig
+from plans.pods.revisions import digest
 from plans.traffic import HeaderRoute, Matcher, MirrorRoute, RequestMatch
 from plans.workspace import Unroutable
-from routers.sharing import digest
 
 _MARK = "weighbridge-"
 _ANY_PATH = ({"prefix": "/"}, {"regex": ".*"})

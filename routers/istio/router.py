@@ -19,8 +19,7 @@ from routers.istio.targets import (
     pin,
     replace_arm_subsets,
 )
-from routers.notes import read_note, write_note
-from routers.sharing import leave_room, without_room
+from routers.sharing import leave_room, read_note, without_room, write_note
 from routers.weighted import arms_of
 
 

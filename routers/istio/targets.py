@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 from plans import labels
 from plans.objects import Obj, clone, dig, key_of
+from plans.pods.revisions import digest
 from plans.traffic import Backend
 from plans.workspace import Unroutable
-from routers.sharing import digest, dns_label
+from routers.sharing import dns_label
 
 
 class Host(NamedTuple):
