@@ -5,7 +5,7 @@ BIN := .venv/bin
 # Two workers, each with a sandbox of its own.
 PYTEST := $(BIN)/pytest -n 2 --dist worksteal
 
-.PHONY: soak test lint test-slow demo bench-judge
+.PHONY: soak test lint test-slow test-corpus demo bench-judge
 
 test: lint
 	$(PYTEST)
@@ -16,6 +16,9 @@ lint: .venv/.test
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+test-corpus: .venv/.test
+	$(BIN)/pytest -s -m slow tests/e2e/test_corpus.py
+
 test-slow: .venv/.test
 	$(PYTEST) -m slow
 
@@ -24,6 +27,9 @@ soak: .venv/.test
 
 demo: .venv/.demo
 	$(BIN)/weighbridge demo
+
+bench: .venv/.bench
+	$(BIN)/python -m tests.bench $(CASES) $(if $(PEER),--peer "$(PEER)") $(if $(PEER_CRDS),--peer-crds "$(PEER_CRDS)")
 
 bench-judge: .venv/.test
 	$(BIN)/python -m tests.bench.judge
