@@ -14,11 +14,11 @@ from plans.manifests.checks import kinds, pods, rules
 from plans.manifests.checks.schema import check_shape
 from plans.manifests.checks.table import KINDS
 from plans.manifests.experiment import Experiment
-from plans.manifests.fields import without_nulls
 from plans.manifests.problems import FieldPath, Finding, Invalid, Problem, findings_from
 from plans.manifests.rollout import Rollout
 from plans.manifests.syntax.reader import Chunk, Tree, split
 from plans.manifests.syntax.tree import Size, TooLarge, Unreadable
+from plans.normal import without_nulls
 from plans.objects import Key, Obj, dig, kind_of
 
 Manifest = Rollout | Experiment | AnalysisTemplate | Obj

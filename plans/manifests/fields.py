@@ -66,14 +66,3 @@ def exactly_one(model: Model, *attributes: str, advice: str = "") -> None:
     if not given:
         keys = ", ".join(str(fields[name].alias) for name in attributes)
         raise ValueError(f"needs one of {keys}; a key with no settings takes the value {{}}")
-
-
-def without_nulls(value: Any) -> Any:
-    """A copy without null fields, which mean "unset". A request body keeps its own."""
-    if isinstance(value, dict):
-        return {
-            key: item if key == "jsonBody" else without_nulls(item)
-            for key, item in value.items()
-            if item is not None
-        }
-    return [without_nulls(item) for item in value] if isinstance(value, list) else value

@@ -7,8 +7,9 @@ from typing import Any
 from plans.manifests.checks import names
 from plans.manifests.checks.schema import check_shape
 from plans.manifests.checks.table import KINDS
-from plans.manifests.fields import API_VERSION, without_nulls
+from plans.manifests.fields import API_VERSION
 from plans.manifests.problems import Finding, did_you_mean, wrong_type
+from plans.normal import without_nulls
 from plans.objects import SERVICE, Kind, Obj, dig, kind_of
 
 OUR_KINDS = ("Rollout", "AnalysisTemplate", "ClusterAnalysisTemplate", "Experiment")

@@ -6,9 +6,9 @@ from typing import Any
 
 from plans.manifests.checks import names
 from plans.manifests.checks.schema import check_shape
-from plans.manifests.fields import without_nulls
 from plans.manifests.limits import FINDINGS_PER_DOCUMENT
 from plans.manifests.problems import FieldPath, Finding, did_you_mean, wrong_type
+from plans.normal import without_nulls
 from plans.objects import Obj, dig, labels_of, selects
 
 _PROBES = ("livenessProbe", "readinessProbe", "startupProbe")
