@@ -21,7 +21,7 @@ from daemon.control.routing import Routing, routing_for
 from daemon.syncing.desired import Wishes
 from plans import labels
 from plans.move.target import Panel
-from plans.objects import Key, Obj
+from plans.objects import Key, Obj, dig
 from plans.pods.owning import reference_to
 from plans.release.manifest import ExperimentManifest, Manifest, RolloutManifest
 from plans.release.plan import Change, Desired, Observed, Plan
@@ -57,7 +57,9 @@ class Rollouts:
     def reconcile(self, key: Key, wishes: Wishes, view: View, writer: Writer) -> datetime | None:
         state = view.get(key)
         desired = wishes.desired(key, state, view)
-        if state is None and desired.manifest is None:
+        # With no word from Git and no last good manifest, there is nothing to go by or to say.
+        unknown = not (wishes.commit or dig(state, "status", "manifest"))
+        if unknown or (state is None and desired.manifest is None):
             self.forget(key)
             return None
         accepted = wishes.accepted(key, state)
