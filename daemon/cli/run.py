@@ -11,6 +11,15 @@ from daemon.cli.options import Context, Kubeconfig, cluster, fail
 if TYPE_CHECKING:
     from daemon.settings import Settings
 
+Config = Annotated[
+    Path | None, typer.Option(exists=True, dir_okay=False, help="The settings file.")
+]
+Repo = Annotated[
+    str | None, typer.Option(metavar="URL", help="Follow one repository, with no settings file.")
+]
+Ref = Annotated[str | None, typer.Option(help="A branch, tag or commit of --repo.")]
+Folder = Annotated[str | None, typer.Option(metavar="DIR", help="A folder of --repo.")]
+
 
 class LogFormat(StrEnum):
     TEXT = "text"
@@ -18,15 +27,13 @@ class LogFormat(StrEnum):
 
 
 def run(
-    config: Annotated[
-        Path | None, typer.Option(exists=True, dir_okay=False, help="The settings file.")
+    config: Config = None,
+    repo: Repo = None,
+    ref: Ref = None,
+    path: Folder = None,
+    listen: Annotated[
+        str | None, typer.Option(metavar="HOST:PORT", help="In place of the settings' `listen`.")
     ] = None,
-    repo: Annotated[
-        str | None,
-        typer.Option(metavar="URL", help="Follow one repository, with no settings file."),
-    ] = None,
-    ref: Annotated[str | None, typer.Option(help="A branch, tag or commit of --repo.")] = None,
-    path: Annotated[str | None, typer.Option(metavar="DIR", help="A folder of --repo.")] = None,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Log what would be done, and write nothing.")
     ] = False,
@@ -36,13 +43,11 @@ def run(
     context: Context = None,
 ) -> None:
     """Follow Git, and release what it holds."""
-    if (config is None) == (repo is None):
-        raise typer.BadParameter("give either --config or --repo")
-    if config and (ref or path):
-        raise typer.BadParameter("--ref and --path go with --repo")
+    settings = choose_settings(config, repo, ref, path)
+    if listen is not None:
+        settings = _from_options(**{**dict(settings), "listen": listen})
     from daemon import running
 
-    settings = load_settings(config) if config else _for_one_repository(repo, ref, path)
     running.configure_logs(log_format is LogFormat.JSON, verbose)
     with cluster(kubeconfig, context) as client:
         if dry_run:
@@ -62,6 +67,20 @@ def dns_label(value: str | None) -> str | None:
     return value
 
 
+def choose_settings(
+    config: Path | None, repo: str | None, ref: str | None, path: str | None, **source: object
+) -> "Settings":
+    """`source` has more fields for the source that --repo makes."""
+    if (config is None) == (repo is None):
+        raise typer.BadParameter("give either --config or --repo")
+    if config and (ref or path):
+        raise typer.BadParameter("--ref and --path go with --repo")
+    if config:
+        return load_settings(config)
+    given = {"name": "default", "url": repo, "ref": ref or "HEAD", "path": path or ""}
+    return _from_options(sources=[given | source])
+
+
 def load_settings(config: Path) -> "Settings":
     from daemon.settings import Settings
     from plans.manifests.problems import Invalid
@@ -72,14 +91,13 @@ def load_settings(config: Path) -> "Settings":
         fail(error)
 
 
-def _for_one_repository(url: str | None, ref: str | None, path: str | None) -> "Settings":
+def _from_options(**fields: object) -> "Settings":
     from pydantic import ValidationError
 
     from daemon.settings import Settings
     from plans.manifests.problems import findings_from
 
-    source = {"name": "default", "url": url, "ref": ref or "HEAD", "path": path or ""}
     try:
-        return Settings.model_validate({"sources": [source]})
+        return Settings.model_validate(fields)
     except ValidationError as error:
         raise typer.BadParameter(findings_from(error, Settings)[0].message) from None

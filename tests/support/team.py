@@ -2,10 +2,13 @@
 
 from contextlib import ExitStack
 
+from daemon.cluster import crds
+from daemon.install.rbac import daemon_rbac
 from daemon.operator import rollouts, sources
 from daemon.sandbox.daemon import Daemon
 from daemon.sandbox.repository import Repository
 from daemon.sandbox.traffic.load import Load
+from daemon.settings import Settings
 from plans import labels
 from plans.objects import REPLICA_SET, ROLLOUT_STATE, SOURCE_STATE, dig
 from tests.support.waiting import eventually
@@ -23,6 +26,7 @@ class Team:
         self.user = None
         self.daemons = []
         self.cleanup = ExitStack()
+        self._accounts = set()
 
     def settings(self, source=None, **settings):
         apps = {
@@ -41,10 +45,23 @@ class Team:
             **settings,
         }
 
-    def start(self, source=None, *, env=None, user=None, arguments=(), **settings):
-        """Start a daemon. Call it again for another replica."""
-        self.user = user or self.user or self.sandbox.user(namespace=self.namespace)
+    def account(self, name="weighbridge", *, relay=None):
+        """A user for `start`, with no rights until then."""
+        user = self.sandbox.user(name, namespace=self.namespace, rbac=[], relay=relay)
+        self._accounts.add(name)
+        return user
+
+    def start(self, source=None, *, env=None, user=None, admin=False, arguments=(), **settings):
+        """Start a daemon. Call it again for another replica.
+
+        Unless it is an `admin`, it has just the RBAC that `weighbridge install` gives its settings.
+        """
+        if admin:
+            user = self.sandbox.user(namespace=self.namespace)
+        self.user = user or self.user or self.account()
         folder, settings = self.sandbox.new_folder("daemon"), self.settings(source, **settings)
+        if self._accounts:
+            self._install(Settings.model_validate(settings))
         self.daemon = Daemon(folder, self.user.kubeconfig, settings, env, arguments)
         self.daemons.append(self.cleanup.enter_context(self.daemon))
         eventually(lambda: self.source().get("phase"), timeout=60)
@@ -122,3 +139,13 @@ class Team:
     def writes(self):
         """The daemon's writes by the audit log, without Lease renewals."""
         return [each for each in self.user.audit.writes() if each.resource != "leases"]
+
+    def _install(self, settings):
+        crds.install(self.client)
+        served = sorted(settings.watched_namespaces or ())
+        for obj in daemon_rbac(self.namespace, served, settings):
+            if "subjects" in obj:
+                obj["subjects"] = [obj["subjects"][0] | {"name": each} for each in self._accounts]
+            if (place := obj["metadata"].get("namespace")) not in (None, self.namespace):
+                self.sandbox.create_namespace(place)
+            self.sandbox.apply(obj)

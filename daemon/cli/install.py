@@ -1,0 +1,77 @@
+"""`weighbridge install`: the manifests that run the daemon in a cluster."""
+
+from typing import Annotated
+
+import typer
+
+from daemon.cli.options import fail, warn
+from daemon.cli.run import Config, Folder, Ref, Repo, choose_settings, dns_label
+
+
+def install(
+    namespace: Annotated[
+        str | None,
+        typer.Option(
+            "--namespace",
+            "-n",
+            callback=dns_label,
+            metavar="NAME",
+            help="Where the daemon runs. By default the settings' namespace, or weighbridge.",
+        ),
+    ] = None,
+    for_namespace: Annotated[
+        list[str] | None,
+        typer.Option(
+            callback=lambda names: [dns_label(name) for name in names or ()],
+            metavar="NAME",
+            help="Grant access to this namespace, and not the whole cluster. Repeat it for more.",
+        ),
+    ] = None,
+    config: Config = None,
+    repo: Repo = None,
+    ref: Ref = None,
+    path: Folder = None,
+    image: Annotated[
+        str | None,
+        typer.Option(help="Built from config/Dockerfile. By default weighbridge:VERSION."),
+    ] = None,
+    replicas: Annotated[int, typer.Option(min=0, help="Replicas share the sources.")] = 1,
+    aws_role: Annotated[
+        str | None, typer.Option(metavar="ARN", help="The IAM role of its service account on EKS.")
+    ] = None,
+) -> None:
+    """Print the manifests that run Weighbridge in a cluster, for `kubectl apply -f -`."""
+    from importlib.metadata import version
+
+    import yaml
+
+    from daemon.install import NotInstallable
+    from daemon.install.manifests import SETTINGS_FILE, Installation
+    from daemon.preview.changes import BlockDumper
+
+    served, settings, text = for_namespace or [], None, ""
+    if config or repo or ref or path:
+        scope = {"namespace": served[0], "namespaces": served} if served else {}
+        settings = choose_settings(config, repo, ref, path, **scope)
+        given = settings.model_dump(mode="json", by_alias=True, exclude_unset=True)
+        text = yaml.safe_dump(given, sort_keys=False, allow_unicode=True)
+    home = namespace or (settings.namespace if settings else None) or "weighbridge"
+    installation = Installation(
+        namespace=home,
+        image=image or f"weighbridge:{version('weighbridge')}",
+        replicas=replicas,
+        for_namespaces=served,
+        settings=settings,
+        settings_text=text,
+        aws_role=aws_role,
+    )
+    try:
+        objects = list(installation.objects())
+    except NotInstallable as error:
+        fail(error)
+    typer.echo(yaml.dump_all(objects, Dumper=BlockDumper, sort_keys=False), nl=False)
+    if settings is None:
+        warn(
+            "without --config or --repo, the pod waits for its settings: "
+            f"kubectl -n {home} create configmap weighbridge --from-file={SETTINGS_FILE}"
+        )

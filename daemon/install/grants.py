@@ -1,0 +1,159 @@
+"""What the daemon and its users must be allowed to do, derived from the settings."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple, cast
+
+from daemon.cluster.leases import LEASE
+from daemon.install import NotInstallable
+from daemon.providers.job import JOB
+from daemon.settings import Settings
+from daemon.syncing.scope import DEFAULT_KINDS
+from plans.manifests.checks.kinds import OUR_KINDS, is_cluster_wide
+from plans.manifests.checks.table import KINDS
+from plans.objects import (
+    ENDPOINT_SLICE,
+    POD,
+    REPLICA_SET,
+    ROLLOUT_STATE,
+    SECRET,
+    SOURCE_STATE,
+    Kind,
+)
+from routers.witnesses import registry as witnesses
+from routers.witnesses.base import Clients
+from routers.witnesses.replicas import Replicas, ReplicaSettings
+
+CLUSTER = ""
+_EVENT = Kind("", "Event")
+_LOOK = ("get", "list")
+_READ = (*_LOOK, "watch")
+_MANAGE = (*_READ, "create", "patch", "delete")
+# Where the Datadog and New Relic providers look by default.
+_VENDOR_SECRETS = ("datadog", "newrelic")
+_NEVER_APPLIED = (*OUR_KINDS, ROLLOUT_STATE.name, SOURCE_STATE.name)
+# The built-in kinds that a source may name without their group, beside those of the table.
+_GROUPS = {
+    "": "Endpoints LimitRange Namespace PersistentVolume Pod PodTemplate ResourceQuota",
+    "apiextensions.k8s.io": "CustomResourceDefinition",
+    "apps": "DaemonSet ReplicaSet",
+    "batch": "Job",
+    "networking.k8s.io": "IngressClass",
+    "rbac.authorization.k8s.io": "ClusterRole ClusterRoleBinding Role RoleBinding",
+    "scheduling.k8s.io": "PriorityClass",
+    "storage.k8s.io": "StorageClass",
+}
+
+
+class Grant(NamedTuple):
+    kind: Kind
+    verbs: tuple[str, ...]
+    subresource: str = ""
+    names: tuple[str, ...] = ()
+
+    @property
+    def resource(self) -> str:
+        """There is no cluster to ask, so the plural is formed as CRD generators form it."""
+        name = self.kind.name.lower()
+        if name != "endpoints":
+            name = re.sub("(?<![aeiou])y$", "ie", re.sub("(s|x|ch|sh)$", r"\1e", name)) + "s"
+        return f"{name}/{self.subresource}" if self.subresource else name
+
+
+VIEWER = (
+    *(Grant(kind, _READ) for kind in (ROLLOUT_STATE, SOURCE_STATE, REPLICA_SET, POD, _EVENT)),
+    Grant(LEASE, ("get",)),
+)
+# Commands are in the spec. The status, which has the manifest, is a subresource of its own.
+OPERATOR = (*VIEWER, Grant(ROLLOUT_STATE, ("patch",)), Grant(SOURCE_STATE, ("patch",)))
+
+_RELEASING = (
+    Grant(ROLLOUT_STATE, _MANAGE),
+    Grant(ROLLOUT_STATE, ("patch",), "status"),
+    Grant(REPLICA_SET, _MANAGE),
+    Grant(POD, (*_READ, "patch")),
+    Grant(POD, ("create",), "eviction"),
+    Grant(ENDPOINT_SLICE, _READ),
+    Grant(JOB, (*_LOOK, "create", "delete")),
+    Grant(_EVENT, ("create",)),
+)
+_HOUSEKEEPING = (
+    Grant(SOURCE_STATE, (*_READ, "create", "patch")),
+    Grant(SOURCE_STATE, ("patch",), "status"),
+    Grant(LEASE, ("list", "create", "patch", "delete")),
+)
+
+
+def for_planner(settings: Settings | None) -> list[Grant]:
+    """Anyone who can open a pull request can use it, so it leaves Secrets out."""
+    extra = _extra_kinds(
+        name for each in (settings.sources if settings else ()) for name in each.kinds
+    )
+    kinds = {*DEFAULT_KINDS, *extra, ROLLOUT_STATE, SOURCE_STATE, REPLICA_SET, POD, ENDPOINT_SLICE}
+    return [Grant(kind, _LOOK) for kind in kinds - {SECRET}]
+
+
+def for_daemon(
+    home: str, namespaces: Sequence[str], settings: Settings | None
+) -> Iterator[tuple[str, Grant]]:
+    """Each grant with its namespace. Without `namespaces`, the daemon works in all of them."""
+    for place in namespaces or [CLUSTER]:
+        yield from ((place, grant) for grant in _RELEASING)
+        yield from ((place, Grant(kind, _MANAGE)) for kind in DEFAULT_KINDS)
+    own = settings.namespace if settings and settings.namespace else home
+    yield from ((own, grant) for grant in _HOUSEKEEPING)
+    if not namespaces:
+        yield CLUSTER, Grant(SOURCE_STATE, _READ)
+    if shared := settings.providers.secrets_namespace if settings else None:
+        yield shared, Grant(SECRET, ("get",))
+    else:
+        yield home, Grant(SECRET, ("get",), names=_VENDOR_SECRETS)
+    if settings is None:
+        return
+    for source in settings.sources:
+        for kind in _extra_kinds(source.kinds):
+            places = source.namespaces if namespaces and not is_cluster_wide(kind) else [CLUSTER]
+            yield from ((place, Grant(kind, _MANAGE)) for place in places)
+    for namespace, name in _secrets_in(settings.to_obj()):
+        yield namespace or own, Grant(SECRET, ("get",), names=(name,))
+    yield from _for_witnesses(settings)
+
+
+def _for_witnesses(settings: Settings) -> Iterator[tuple[str, Grant]]:
+    # They are only built, which uses no client.
+    for witness in witnesses.build(settings.witnesses, cast(Clients, None)):
+        if isinstance(witness.settings, ReplicaSettings) and (pods := witness.settings.pods):
+            yield pods.namespace, Grant(POD, ("list",))
+            replicas = (each for each in vars(witness).values() if isinstance(each, Replicas))
+            if pods.port_forward or any(each.port_forward for each in replicas):
+                # A WebSocket opens with a GET, and newer API servers ask for `create` as well.
+                yield pods.namespace, Grant(POD, ("get", "create"), "portforward")
+
+
+def _secrets_in(value: Any) -> Iterator[tuple[str | None, str]]:
+    """Wherever the settings use a Secret, they say `secret: {name, key}`."""
+    if isinstance(value, dict):
+        if isinstance(secret := value.get("secret"), dict) and {"name", "key"} <= secret.keys():
+            yield secret.get("namespace"), secret["name"]
+        value = list(value.values())
+    for item in value if isinstance(value, list) else ():
+        yield from _secrets_in(item)
+
+
+def _extra_kinds(spellings: Iterable[str]) -> set[Kind]:
+    known = {
+        *DEFAULT_KINDS,
+        *(Kind(version.rpartition("/")[0], name) for version, name in KINDS),
+        *(Kind(group, name) for group, names in _GROUPS.items() for name in names.split()),
+    }
+    kinds = set()
+    for name, _, group in (spelling.partition(".") for spelling in spellings):
+        if name in _NEVER_APPLIED:
+            continue
+        found = {Kind(group, name)} if group else {kind for kind in known if kind.name == name}
+        if not found:
+            raise NotInstallable(
+                f"RBAC needs the API group of {name}; in `kinds`, write it like {name}.example.com"
+            )
+        kinds |= found
+    return kinds
