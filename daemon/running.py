@@ -7,12 +7,15 @@ from pathlib import Path
 
 import structlog
 
+from daemon.announcing.announcer import Announcer
 from daemon.cluster.client import ApiError, Client
 from daemon.controller import Controller
 from daemon.logs import configure_logs as configure_logs
 from daemon.metrics import Metrics
 from daemon.settings import Settings
 from daemon.web import probes
+from daemon.web.actions import Actions
+from daemon.web.dashboard import Dashboard
 from daemon.web.server import CannotListen, Server
 from daemon.web.triggers import Triggers
 
@@ -26,7 +29,9 @@ def run(settings: Settings, client: Client) -> None:
         signal.signal(number, lambda number, _: signals.put(number))
     with tempfile.TemporaryDirectory(prefix="weighbridge-", ignore_cleanup_errors=True) as workdir:
         controller = Controller(settings, client, Path(workdir))
-        with _server(controller) as server:
+        metrics = Metrics(controller)
+        announcer = Announcer(controller, metrics.announcements)
+        with _server(controller, metrics) as server:
             log.info("listening", address=server.address)
             try:
                 controller.start()
@@ -34,13 +39,15 @@ def run(settings: Settings, client: Client) -> None:
                 while signals.get() == signal.SIGHUP:
                     _sync_all(controller)
             finally:
+                announcer.stop()
                 controller.stop()
     log.info("stopped")
 
 
-def _server(controller: Controller) -> Server:
-    metrics = Metrics(controller)
+def _server(controller: Controller, metrics: Metrics) -> Server:
     routes = [*probes.routes(controller, metrics.registry), *Triggers(controller).routes]
+    if controller.settings.dashboard.enabled:
+        routes += [*Dashboard(controller).routes, *Actions(controller).routes]
     try:
         return Server(controller.settings.listen, routes)
     except CannotListen as error:

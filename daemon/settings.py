@@ -6,6 +6,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, ConfigDict, Field, PlainValidator, model_validator
 
+from daemon.announcing.settings import Target
 from daemon.credentials import Credential
 from daemon.providers.settings import ProviderSettings
 from daemon.sources.settings import DnsLabel, SourceSettings
@@ -29,6 +30,18 @@ def _address(address: str) -> str:
     return address
 
 
+def _site(url: str) -> str:
+    if not re.fullmatch(r"https?://[^\s/?#@]+(/[^\s?#]*)?", url):
+        raise ValueError("give a URL such as https://weighbridge.example.com, with no query")
+    return url.rstrip("/")
+
+
+class DashboardSettings(Model):
+    enabled: bool = True
+    # Each needs the Kubernetes token of whoever asks for it.
+    actions: bool = False
+
+
 class Settings(Model):
     model_config = ConfigDict(hide_input_in_errors=True)
 
@@ -38,6 +51,10 @@ class Settings(Model):
     listen: Annotated[str, AfterValidator(_address)] = "127.0.0.1:8090"
     # Without it, `POST /sync` is refused.
     sync_token: Credential | None = None
+    # Where people reach `listen`. Notifications and commit statuses link to it.
+    external_url: Annotated[str, AfterValidator(_site)] | None = None
+    dashboard: DashboardSettings = Field(default_factory=DashboardSettings)
+    notifications: tuple[Target, ...] = ()
     # For SourceStates, Leases and credentials. Unset is the pod's, or the kubeconfig context's.
     namespace: DnsLabel | None = None
     # How long a recurring split must hold. It has to exceed the longest lag of any router.
@@ -46,10 +63,15 @@ class Settings(Model):
     lease_duration: Duration = Field(15.0, ge=1)
 
     @model_validator(mode="after")
-    def _distinct_sources(self) -> Self:
-        names = [source.name for source in self.sources]
-        if repeated := [name for name in names if names.count(name) > 1]:
-            raise ValueError(f"two sources are named {repeated[0]}")
+    def _names_agree(self) -> Self:
+        sources = [source.name for source in self.sources]
+        targets = [target.name for target in self.notifications]
+        for what, names in (("sources", sources), ("notifications", targets)):
+            if repeated := [name for name in names if names.count(name) > 1]:
+                raise ValueError(f"two {what} are named {repeated[0]}")
+        for target in self.notifications:
+            if unknown := target.sources.difference(sources):
+                raise ValueError(f"notification {target.name}: there is no source {min(unknown)}")
         return self
 
     @classmethod

@@ -22,6 +22,8 @@ _PACKAGES = {
     "helm": ("kubernetes-helm=4.2.0",),
     "gitea": ("gitea=1.25.5",),
     "ssh": ("openssh=10.5p1",),
+    # Firefox's package does not name the libraries that it loads, even when headless.
+    "geckodriver": ("geckodriver=0.37.1", "firefox=157.0", "gtk3", "alsa-lib", "dbus"),
 }
 
 

@@ -3,6 +3,7 @@
 import re
 
 import urllib3
+import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.support.waiting import eventually
@@ -31,3 +32,16 @@ def metric(daemon, name, **labels):
         if sample.name == name and labels.items() <= sample.labels.items()
     ]
     return sum(values) if values else None
+
+
+def token_of(team, name, *verbs):
+    """The token of a ServiceAccount that may do only this to the team's RolloutStates."""
+    header = {"apiVersion": "rbac.authorization.k8s.io/v1", "metadata": {"name": name}}
+    rule = {"apiGroups": ["weighbridge.dev"], "resources": ["rolloutstates"], "verbs": list(verbs)}
+    binding = {
+        "roleRef": {"apiGroup": "rbac.authorization.k8s.io", "kind": "Role", "name": name},
+        "subjects": [{"kind": "ServiceAccount", "namespace": team.namespace, "name": name}],
+    }
+    rbac = [header | {"kind": "Role", "rules": [rule]}, header | {"kind": "RoleBinding"} | binding]
+    user = team.sandbox.user(name, namespace=team.namespace, rbac=rbac)
+    return yaml.safe_load(user.kubeconfig.read_text())["users"][0]["user"]["token"], user.audit

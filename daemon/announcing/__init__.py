@@ -1,0 +1,1 @@
+"""Telling people how releases go: notifications, and statuses on their commits."""

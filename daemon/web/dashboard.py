@@ -1,0 +1,108 @@
+"""The dashboard's files, and the data that they show. Any replica can give it."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from datetime import UTC, datetime
+from http import HTTPStatus
+from importlib.resources import files
+
+from daemon.controller import Controller
+from daemon.operator import rollouts, view
+from daemon.syncing.desired import owner_of
+from daemon.web.messages import Request, Response, Route, json, text
+from plans.objects import ROLLOUT_STATE, Key, Obj, dig, key_of
+
+ROLLOUT_PATH = "/api/rollouts/([a-z0-9][a-z0-9-]{0,62})/([a-z0-9][a-z0-9.-]{0,252})"
+UNKNOWN = text(HTTPStatus.NOT_FOUND, "there is no such Rollout")
+
+_TYPES = {
+    "html": "text/html; charset=utf-8",
+    "css": "text/css; charset=utf-8",
+    "js": "text/javascript; charset=utf-8",
+    "svg": "image/svg+xml",
+}
+_SOURCE_FIELDS = ("phase", "message", "url", "commit", "subject", "author", "errors", "warnings")
+_FRESH_SECONDS = 0.5
+
+
+class Dashboard:
+    def __init__(self, controller: Controller) -> None:
+        self._controller = controller
+        self._asking = threading.Lock()
+        self._answers: dict[str, tuple[float, Response]] = {}
+        self.routes = [
+            Route("GET", "/", lambda request: _file(request, "index", "html")),
+            Route("GET", r"/static/([a-z]+)\.(css|js|svg)", _file),
+            Route("GET", "/api/overview", lambda request: self._shared(request, self._overview)),
+            Route("GET", ROLLOUT_PATH, self._rollout),
+        ]
+
+    def _shared(self, request: Request, ask: Callable[[], Response]) -> Response:
+        """However many people watch, the API server gets one of their questions at a time."""
+        with self._asking:
+            now = time.monotonic()
+            self._answers = {path: kept for path, kept in self._answers.items() if kept[0] > now}
+            if request.path not in self._answers:
+                answer = ask()
+                # What is slow to find out is kept for longer.
+                seconds = max(_FRESH_SECONDS, 5 * (time.monotonic() - now))
+                self._answers[request.path] = time.monotonic() + min(seconds, 10), answer
+            return self._answers[request.path][1]
+
+    def _overview(self) -> Response:
+        summaries = [view.summarise(state) for state in self._states()]
+        summaries.sort(key=lambda each: (each["namespace"], each["name"]))
+        sources = [self._source(name) for name in self._controller.sources]
+        return json({"sources": sources, "rollouts": summaries})
+
+    def _states(self) -> Iterator[Obj]:
+        controller = self._controller
+        if all(map(controller.leases.holds, controller.sources)):
+            keys = (key for source in controller.sources.values() for key in source.states())
+            yield from filter(None, map(controller.cache.view().get, keys))
+            return
+        for namespace in controller.settings.watched_namespaces or [""]:
+            for page in controller.client.pages(ROLLOUT_STATE, namespace):
+                yield from (state for state in page["items"] if is_ours(controller, state))
+
+    def _source(self, name: str) -> Obj:
+        state = self._controller.client.get(self._controller.sources[name].key)
+        shown = {field: dig(state, "status", field) for field in _SOURCE_FIELDS}
+        return shown | {"name": name, "phase": shown["phase"] or "Pending"}
+
+    def _rollout(self, request: Request, namespace: str, name: str) -> Response:
+        return self._shared(request, lambda: self._detail(ROLLOUT_STATE.key(namespace, name)))
+
+    def _detail(self, key: Key) -> Response:
+        controller = self._controller
+        reachable = any(
+            not each.scope.namespace_refusal(key) for each in controller.sources.values()
+        )
+        state = controller.client.get(key) if reachable else None
+        if state is None or not is_ours(controller, state):
+            return UNKNOWN
+        described = view.describe(state, rollouts.with_pods(controller.client, key))
+        return json(
+            described
+            | {
+                "subject": dig(state, "status", "subject", default=""),
+                "author": dig(state, "status", "author", default=""),
+                "stage": dig(state, "status", "release", "stage"),
+                "actions": described["actions"] if controller.settings.dashboard.actions else [],
+                "now": datetime.now(UTC),
+            }
+        )
+
+
+def is_ours(controller: Controller, state: Obj) -> bool:
+    """Another installation may keep its states in the same namespaces."""
+    source = controller.sources.get(owner_of(state) or "")
+    return source is not None and not source.scope.namespace_refusal(key_of(state))
+
+
+def _file(_: Request, name: str, extension: str) -> Response:
+    file = files("daemon.web") / "static" / f"{name}.{extension}"
+    if not file.is_file():
+        return text(HTTPStatus.NOT_FOUND, "there is no such file")
+    return Response(HTTPStatus.OK, file.read_bytes(), _TYPES[extension])

@@ -1,0 +1,101 @@
+// The page of one Rollout.
+
+import { buttons } from "./actions.js";
+import { metricChart, weightChart } from "./charts.js";
+import { html } from "./dom.js";
+import { badge, card, clock, commitId, percent, table, tone } from "./parts.js";
+
+const MOST_PODS = 60;
+const MOST_ENTRIES = 8;
+const STRATEGIES = { canary: "canary", blueGreen: "blue-green" };
+const PROOFS = {
+  served: "Requests were seen to split this way",
+  programmed: "The router holds this split",
+  accepted: "The router's controller has acknowledged this split",
+  endpoints: "The Services list exactly these pods",
+  unconfirmed: "Nothing was asked to confirm this split",
+};
+
+export function rolloutPage(rollout) {
+  return [
+    heading(rollout),
+    html(
+      `section.standing.${tone(rollout.phase)}`,
+      html("p", { id: "message" }, rollout.message),
+      rollout.notices.map((notice) => html("p.small", `${notice.type}: ${notice.message}`)),
+    ),
+    html(
+      "div.columns",
+      html("div.stack", traffic(rollout), revisions(rollout), analyses(rollout)),
+      html("div.stack", steps(rollout), journal(rollout)),
+    ),
+  ];
+}
+
+function heading(rollout) {
+  const about = [rollout.namespace, STRATEGIES[rollout.strategy] ?? rollout.kind, `source ${rollout.source}`];
+  return html(
+    "div.heading",
+    html(
+      "div",
+      html("div.quiet.small", about.join(" · ")),
+      html("h1", rollout.name, badge(rollout.phase)),
+      html("p", { id: "commit" }, commitId(rollout.commit), " ", rollout.subject, " ", html("span.quiet", rollout.author)),
+    ),
+    html("div.buttons", buttons(rollout)),
+  );
+}
+
+function traffic(rollout) {
+  const { pending, proof } = rollout.traffic;
+  const key = (kind, weight) => html(`span.key.${kind}`, html("strong", percent(weight, rollout.totalWeight)), ` ${kind}`);
+  return card(
+    "Traffic to the new revision",
+    html("span.keys", key("wanted", rollout.wantedWeight), key("confirmed", rollout.confirmedWeight)),
+    weightChart(rollout),
+    html("p.quiet.small", pending ? "The last split is not confirmed yet." : proof && `Proof: ${proof}. ${PROOFS[proof]}.`),
+  );
+}
+
+function steps({ steps }) {
+  const item = (step) =>
+    html(`li.${step.state}`, step.state === "current" && { "aria-current": "step" }, step.title);
+  return steps.length > 0 && card("Steps", null, html("ol.steps", steps.map(item)));
+}
+
+function revisions({ revisions }) {
+  const pod = ({ name, state }) => html(`span.pod.${tone(state)}`, { title: `${name}: ${state}` });
+  const troubles = (pods) => [...new Set(pods.map((each) => each.state).filter((state) => state !== "Ready"))];
+  const row = (each) => [
+    html("span.whole", each.number ? `#${each.number} ` : "", html("code", each.revision)),
+    badge(each.role),
+    each.images.map((image) => html("div", image)),
+    [
+      html("span.pods", each.pods.slice(0, MOST_PODS).map(pod)),
+      html("span.quiet.small", [`${each.ready} of ${each.size} ready`, ...troubles(each.pods)].join(", ")),
+      each.drainsAt && html("div.quiet.small", `Drains at ${clock(each.drainsAt)}`),
+    ],
+  ];
+  return card("Revisions", null, table(["Revision", "Role", "Image", "Pods"], revisions.map(row)));
+}
+
+function analyses({ analyses }) {
+  const metric = (each) => {
+    const last = each.measurements.at(-1);
+    return html(
+      "figure",
+      html("figcaption", html("strong", each.name), each.dryRun && html("span.quiet.small", "dry run"), badge(each.phase)),
+      metricChart(each),
+      html("p.quiet.small", each.message || (last ? [last.value, last.message].join(" ") : "Not measured yet")),
+    );
+  };
+  return analyses
+    .filter((run) => run.current)
+    .map((run) => card(`Analysis: ${run.name}`, badge(run.phase), html("div.metrics", run.metrics.map(metric))));
+}
+
+function journal({ journal }) {
+  const item = (entry) =>
+    html(`li.${tone(entry.type)}`, html("time.quiet", { title: entry.at }, clock(entry.at)), html("span", entry.message));
+  return card("Latest", null, html("ol.journal", journal.slice(-MOST_ENTRIES).reverse().map(item)));
+}
