@@ -1,0 +1,83 @@
+"""Whether the daemon wears out, and whether blocked Rollouts slow the rest."""
+
+import time
+from statistics import median
+
+from daemon.sandbox.traffic.traefik import Traefik
+from tests.bench.bench import PROMPT, Row, witness
+from tests.bench.manifests import App, fleet, weights
+from tests.bench.observing import wait_for_drain
+from tests.bench.products import Weighbridge, frozen
+from tests.bench.usage import Usage
+
+_NO_DELAY = {"scaleDownDelaySeconds": 0}
+
+
+def soak(bench):
+    app, samples = App(replicas=1, steps=weights(50), canary=_NO_DELAY), []
+    with bench.stage(throttle=PROMPT) as (product, _, _):
+        product.deploy([app])
+        with bench.profiling(product):
+            for _ in range(bench.scaled(500, least=5)):
+                app = app.next()
+                product.user.audit.clear()
+                product.release([app])
+                samples.append(product.usage())
+    # The first fifth fills the history and the pools.
+    fifth = len(samples) // 5
+    early, late = (
+        Usage(*map(median, zip(*part, strict=True)))
+        for part in (samples[fifth : 2 * fifth], samples[-fifth:])
+    )
+    yield Row(
+        f"{len(samples)} releases in a row",
+        f"{early.resident_mib:.1f} to {late.resident_mib:.1f} MiB,"
+        f" {early.threads:g} to {late.threads:g} threads,"
+        f" {early.open_files:g} to {late.open_files:g} open files",
+        target="flat: memory within 2%, threads and open files within 1",
+        met=late.resident_mib <= 1.02 * early.resident_mib
+        and late.threads <= early.threads + 1
+        and late.open_files <= early.open_files + 1,
+    )
+
+
+def dead_witness(bench):
+    others, app = fleet(bench.scaled(100), replicas=1), App(canary=_NO_DELAY)
+
+    def time_releases():
+        nonlocal app
+        times = []
+        for _ in range(bench.scaled(9, least=3)):
+            app = app.next()
+            times.append(product.release([app]))
+            wait_for_drain(product.client, app)
+        return median(times)
+
+    with (
+        bench.sandbox() as sandbox,
+        Traefik(sandbox, throttle=PROMPT) as alive,
+        Traefik(sandbox) as doomed,
+        Weighbridge(sandbox, [witness(alive, "*/shop"), witness(doomed, "*/app-*")]) as product,
+    ):
+        product.deploy([*others, app])
+        # Frozen, it takes connections and never answers, which costs more than a refusal.
+        with frozen(doomed.process):
+            free = time_releases()
+            blocked = [other.next() for other in others]
+            product.update(blocked)
+            product.reach(blocked, step=0)
+            product.wait_for_quiet()
+            began, before = time.time(), product.usage()
+            time.sleep(5)
+            core = (product.usage().cpu_seconds - before.cpu_seconds) / (time.time() - began)
+            with bench.profiling(product):
+                hindered = time_releases()
+            if any(product.sighting(other, step=1) for other in blocked):
+                raise RuntimeError("a Rollout ended a step without its witness")
+    yield Row(
+        f"A release beside {len(others)} Rollouts blocked on a dead witness",
+        f"{hindered:.2f} s against {free:.2f} s ({hindered / free - 1:+.0%});"
+        f" waiting takes {core:.0%} of a core",
+        target="at most 10% slower",
+        met=hindered <= 1.1 * free,
+    )
