@@ -1,5 +1,6 @@
 """The options that commands share with kubectl, and how their failures end."""
 
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from enum import StrEnum
@@ -25,11 +26,19 @@ def _seconds(text: str) -> float:
         raise typer.BadParameter(str(error)) from None
 
 
+def object_name(name: str | None) -> str | None:
+    if name is not None and not re.fullmatch("[a-z0-9][a-z0-9.-]*", name):
+        raise typer.BadParameter(f"{name!a} is not a name: use a-z, 0-9, - and .")
+    return name
+
+
 Kubeconfig = Annotated[str | None, typer.Option(metavar="FILE", help="In place of KUBECONFIG.")]
 Context = Annotated[str | None, typer.Option(metavar="NAME", help="The kubeconfig context.")]
 Namespace = Annotated[
     str | None,
-    typer.Option("--namespace", "-n", metavar="NAME", help="In place of the context's namespace."),
+    typer.Option(
+        "--namespace", "-n", metavar="NAME", callback=object_name, help="In place of the context's."
+    ),
 ]
 Output = Annotated[Format, typer.Option("--output", "-o", help="The form of the output.")]
 Timeout = Annotated[
@@ -62,7 +71,10 @@ def names_of(kind: str) -> Callable[[typer.Context, str], list[str]]:
 
 
 RolloutName = Annotated[
-    str, typer.Argument(metavar="NAME", help="A Rollout.", autocompletion=names_of("rollout"))
+    str,
+    typer.Argument(
+        metavar="NAME", help="A Rollout.", callback=object_name, autocompletion=names_of("rollout")
+    ),
 ]
 
 

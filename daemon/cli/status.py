@@ -14,6 +14,7 @@ from daemon.cli.options import (
     RolloutName,
     Timeout,
     names_of,
+    object_name,
     operating,
 )
 
@@ -22,7 +23,10 @@ def status(
     name: Annotated[
         str | None,
         typer.Argument(
-            metavar="NAME", help="A Rollout to show in full.", autocompletion=names_of("rollout")
+            metavar="NAME",
+            help="A Rollout to show in full.",
+            callback=object_name,
+            autocompletion=names_of("rollout"),
         ),
     ] = None,
     watch: Annotated[

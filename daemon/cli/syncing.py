@@ -12,6 +12,7 @@ from daemon.cli.options import (
     Timeout,
     fail,
     names_of,
+    object_name,
     operating,
     printable,
     say,
@@ -28,7 +29,11 @@ _SOURCE = typer.Argument(
 _Namespace = Annotated[
     str | None,
     typer.Option(
-        "--namespace", "-n", metavar="NAME", help="The daemon's. By default all are searched."
+        "--namespace",
+        "-n",
+        metavar="NAME",
+        callback=object_name,
+        help="The daemon's. By default all are searched.",
     ),
 ]
 # Long enough for a fetch and a render at their default limits.

@@ -29,8 +29,8 @@ def follow(shop: Shop, screen: Screen, commit: str, version: str) -> Status:
         if weights[0] != shown[0]:
             written_at = time.monotonic()
         if weights != shown or over:
-            served = _checked_share(shop, status, version)
-            screen.row(status, served, *_remark(status, time.monotonic() - written_at, version))
+            remark = _remark(status, time.monotonic() - written_at, version)
+            screen.row(status, _checked_share(shop, status, version), *remark)
         if over:
             break
         shown = weights
@@ -54,7 +54,8 @@ def _weights(status: Status) -> tuple[int, int]:
 
 
 def _is_over(status: Status) -> bool:
-    return status.phase in (Phase.HEALTHY, Phase.DEGRADED) and not status.traffic.pending
+    aborted = status.release is not None and status.release.aborted is not None
+    return status.phase == Phase.HEALTHY or (aborted and not status.traffic.pending)
 
 
 def _checked_share(shop: Shop, status: Status, version: str) -> float:
@@ -72,9 +73,10 @@ def _remark(status: Status, waited: float, version: str) -> tuple[str, str]:
     aborted = status.release.aborted if status.release else None
     if status.wanted_weight != status.confirmed_weight:
         if aborted:
-            return f"Aborted, because {aborted}", "red"
+            return f"aborted, because {aborted}", "red"
         return "written; the step waits for Traefik", "yellow"
-    if status.phase == Phase.HEALTHY:
-        return f"Healthy: {version} is the stable version", "green"
-    then = f"; only now may {version} be drained" if aborted else ""
-    return f"Traefik confirms it after {waited:.1f} s{then}", "cyan"
+    if not _is_over(status):
+        return f"Traefik confirms it after {waited:.1f} s", "cyan"
+    if aborted:
+        return f"rolled back; only now may {version}'s pods go", "green"
+    return f"{status.phase}, with {version} as the stable version", "green"
