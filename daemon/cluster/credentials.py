@@ -5,6 +5,7 @@ import threading
 import time
 from pathlib import Path
 
+import yaml
 from kubernetes import config
 from kubernetes.client import Configuration
 
@@ -27,6 +28,10 @@ def load_configuration(kubeconfig: str | None, context: str | None) -> tuple[Con
         contexts, current = config.list_kube_config_contexts(kubeconfig)
     except config.ConfigException as error:
         raise NoCluster(f"no cluster to talk to; set KUBECONFIG or --context ({error})") from error
+    except (OSError, ValueError, TypeError, LookupError, AttributeError, yaml.YAMLError) as error:
+        # A parser's own message would quote the file, and with it perhaps a token.
+        cause = error.strerror if isinstance(error, OSError) else "it is not a valid kubeconfig"
+        raise NoCluster(f"cannot read {kubeconfig or '~/.kube/config'}: {cause}") from error
     chosen = next((entry for entry in contexts if entry["name"] == context), current)
     _bound_refresh(configuration)
     return configuration, chosen["context"].get("namespace", "default")
