@@ -5,7 +5,7 @@ BIN := .venv/bin
 # Two workers, each with a sandbox of its own.
 PYTEST := $(BIN)/pytest -n 2 --dist worksteal
 
-.PHONY: soak test lint test-slow test-corpus demo bench-judge
+.PHONY: test-crashes bench-failover soak test lint test-slow test-corpus demo bench bench-judge
 
 test: lint
 	$(PYTEST)
@@ -18,6 +18,12 @@ lint: .venv/.test
 
 test-corpus: .venv/.test
 	$(BIN)/pytest -s -m slow tests/e2e/test_corpus.py
+
+test-crashes: .venv/.test
+	$(BIN)/pytest -s -m '' tests/e2e/test_crashes.py
+
+bench-failover: .venv/.test
+	$(BIN)/python -m tests.bench.failover
 
 test-slow: .venv/.test
 	$(PYTEST) -m slow

@@ -106,6 +106,10 @@ class Cache:
             if scope[1] not in ("", *namespaces):
                 self._drop(scope)
 
+    def stop(self) -> None:
+        for informer in self._informers.copy().values():
+            informer.stop()
+
     def subscribe(self, reader: Key, interest: Interest) -> None:
         with self._lock:
             self._readers.setdefault(interest, set()).add(reader)

@@ -27,7 +27,8 @@ class Daemon:
         self.settings_file.write_text(yaml.safe_dump(settings, sort_keys=False))
         self._command = [sys.executable, "-Pm", "daemon", "run", f"--config={self.settings_file}"]
         self._command += arguments
-        self._env = {"KUBECONFIG": str(kubeconfig), **(env or {})}
+        # A killed daemon leaves its clones behind.
+        self._env = {"KUBECONFIG": str(kubeconfig), "TMPDIR": str(folder), **(env or {})}
 
     def __enter__(self) -> Self:
         self.start()

@@ -1,0 +1,63 @@
+"""Our own objects are deleted, and the same pods keep serving."""
+
+import pytest
+
+from daemon.cluster import crds
+from plans.objects import POD, dig, key_of
+from tests.support import apps
+from tests.support.apps import PAUSE, weight
+from tests.support.waiting import consistently, eventually
+
+
+def app(version):
+    return apps.rollout(version, apps.canary(weight(50), PAUSE))
+
+
+def the_state(team):
+    team.client.delete(team.key())
+
+
+def its_crd(team):
+    team.client.delete(key_of(crds.DEFINITIONS[0]))
+
+
+def both_crds(team):
+    for definition in crds.DEFINITIONS:
+        team.client.delete(key_of(definition))
+
+
+@pytest.mark.parametrize(
+    "delete", [the_state, pytest.param(its_crd, marks=pytest.mark.slow), both_crds]
+)
+def test_lost_state_is_rebuilt_at_rest_and_after_an_abort(team, delete):
+    # Later tests share this cluster, whatever becomes of this one.
+    team.cleanup.callback(crds.install, team.client)
+
+    def pods():
+        return {pod["metadata"]["uid"] for pod in team.client.list(POD, team.namespace)}
+
+    def uid():
+        return dig(team.client.get(team.key()), "metadata", "uid")
+
+    def lose_state(phase):
+        former, serving = uid(), pods()
+        delete(team)
+        eventually(lambda: uid() not in (None, former), timeout=90)
+        team.wait(phase=phase, proof="programmed", timeout=90)
+        consistently(lambda: pods() == serving and team.status()["phase"] == phase)
+
+    team.deploy(app("v1"), apps.network(team.namespace))
+    with team.load() as load:
+        lose_state("Healthy")
+        eventually(lambda: team.source().get("phase") == "Synced")
+        team.push(app("v2"))
+        team.wait(phase="Paused", confirmedWeight=50)
+        team.give("abort")
+        team.wait_for_sizes(v1=4)
+        eventually(lambda: len(pods()) == 4)
+
+        served_by_v2 = load.total.versions["v2"]
+        lose_state("Degraded")
+        team.wait(wantedWeight=0, says="Aborted")
+    assert load.total.versions["v2"] == served_by_v2
+    assert load.total.failed == 0
