@@ -48,6 +48,8 @@ def plan_rollout(key: Key, desired: Desired, observed: Observed, now: datetime) 
         draft = _accept(draft, offered, rewired)
     elif isinstance(offered, RolloutManifest):
         draft.manifest = offered
+        if offered.source != draft.status.source:
+            record_manifest(draft.status, offered)
     return _release(draft, refusal)
 
 

@@ -40,7 +40,8 @@ def plan_experiment(key: Key, desired: Desired, observed: Observed, now: datetim
     if desired.removed:
         return vanish(draft)
 
-    if observed.accepted is None or observed.accepted.digest != manifest.digest:
+    accepted = observed.accepted
+    if accepted is None or (accepted.digest, status.source) != (manifest.digest, manifest.source):
         record_manifest(status, manifest)
     revision = digest(spec.model_dump(mode="json", exclude_defaults=True, exclude={"terminate"}))
     if status.current_revision != revision:

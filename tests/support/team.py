@@ -64,7 +64,7 @@ class Team:
             self._install(Settings.model_validate(settings))
         self.daemon = Daemon(folder, self.user.kubeconfig, settings, env, arguments)
         self.daemons.append(self.cleanup.enter_context(self.daemon))
-        eventually(lambda: self.source().get("phase"), timeout=60)
+        eventually(lambda: self.source().get("observedGeneration"), timeout=60)
         return self.daemon
 
     def deploy(self, rollout, objects, source=None, **settings):
