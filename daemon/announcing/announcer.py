@@ -61,9 +61,8 @@ class Announcer:
             if statuses := self._statuses.get(key.name):
                 statuses.synced()
             self._wake(key)
-            if (state := self._desk.state(key)) and (
-                marks := departed(state, source, self._targets)
-            ):
+            state = self._desk.state(key)
+            if state and (marks := departed(state, source, self._targets)):
                 self._desk.note(state, dict.fromkeys(marks))
 
     def _wake(self, key: Key, *, news: bool = False) -> None:

@@ -66,11 +66,13 @@ class Courier:
         with self._change:
             while not self._stopping.is_set():
                 key = min(self._due, key=self._due.__getitem__, default=None)
-                seconds = self._due[key] - time.monotonic() if key else None
-                if key and seconds is not None and seconds <= 0:
+                if key is None:
+                    self._change.wait()
+                elif (seconds := self._due[key] - time.monotonic()) > 0:
+                    self._change.wait(seconds)
+                else:
                     del self._due[key]
                     return key
-                self._change.wait(seconds)
         return None
 
     def _back_off(self, key: Key) -> None:

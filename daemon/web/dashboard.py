@@ -24,6 +24,7 @@ _TYPES = {
 }
 _SOURCE_FIELDS = ("phase", "message", "url", "commit", "subject", "author", "errors", "warnings")
 _FRESH_SECONDS = 0.5
+_PATIENCE_SECONDS = 5.0
 
 
 class Dashboard:
@@ -40,7 +41,10 @@ class Dashboard:
 
     def _shared(self, request: Request, ask: Callable[[], Response]) -> Response:
         """However many people watch, the API server gets one of their questions at a time."""
-        with self._asking:
+        # Viewers who queued behind a hung API server would take the connections that probes need.
+        if not self._asking.acquire(timeout=_PATIENCE_SECONDS):
+            return text(HTTPStatus.SERVICE_UNAVAILABLE, "the API server is slow to answer")
+        try:
             now = time.monotonic()
             self._answers = {path: kept for path, kept in self._answers.items() if kept[0] > now}
             if request.path not in self._answers:
@@ -49,6 +53,8 @@ class Dashboard:
                 seconds = max(_FRESH_SECONDS, 5 * (time.monotonic() - now))
                 self._answers[request.path] = time.monotonic() + min(seconds, 10), answer
             return self._answers[request.path][1]
+        finally:
+            self._asking.release()
 
     def _overview(self) -> Response:
         summaries = [view.summarise(state) for state in self._states()]
