@@ -22,9 +22,8 @@ def uncontested(
 ) -> Desired:
     """The first Rollout to write a backend keeps it: in another source, or after leaving Git."""
     if desired.removed and isinstance(accepted, RolloutManifest):
-        heirs = (each for name in _services(accepted) for each in wishes.claimants.get(name, ()))
-        if heir := next(heirs, None):
-            return Desired(refusal=f"it is not pruned while Rollout {heir.name} names its Services")
+        reason = _reason_to_stay(key, accepted, wishes, view)
+        return Desired(refusal=f"it is not pruned {reason}") if reason else desired
     manifest = desired.manifest
     if not isinstance(manifest, RolloutManifest):
         return desired
@@ -35,6 +34,18 @@ def uncontested(
         # A first deploy that has written nothing yet must not go on to.
         return replace(desired, manifest=None, refusal=contest, blocked=established)
     return desired
+
+
+def _reason_to_stay(key: Key, leaving: RolloutManifest, wishes: Wishes, view: View) -> str | None:
+    """A Rollout that leaves Git as another arrives may only have been renamed."""
+    for service in _services(leaving):
+        for heir in wishes.claimants.get(service, ()):
+            return f"while Rollout {heir.name} names its Services"
+    for other, manifest in wishes.manifests.items():
+        is_neighbour = isinstance(manifest, RolloutManifest) and other.namespace == key.namespace
+        if is_neighbour and not dig(view.get(other), "status", "stableRevision"):
+            return f"until Rollout {other.name} serves"
+    return None
 
 
 def _contest(key: Key, manifest: RolloutManifest, wishes: Wishes, view: View) -> str | None:
