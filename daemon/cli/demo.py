@@ -1,7 +1,6 @@
 """`weighbridge demo`: a release and a rollback on a local cluster."""
 
 import shutil
-from importlib.util import find_spec
 from typing import Annotated
 
 import typer
@@ -18,8 +17,6 @@ def demo(
 
     It needs Linux and the demo extra, but no Docker and no root.
     """
-    if find_spec("aiohttp") is None:
-        fail("the demo needs more packages; install Weighbridge again as weighbridge[demo]")
     if shutil.which("git") is None:
         fail("the demo needs git, which is not on PATH")
     from daemon.demo import story

@@ -49,7 +49,8 @@ def test_any_other_failure_fails_the_demo(answer):
 
 
 def test_without_the_extra_it_says_what_to_install(monkeypatch, tmp_path):
-    monkeypatch.setitem(sys.modules, "aiohttp", None)
+    monkeypatch.setitem(sys.modules, "rattler", None)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     assert "weighbridge[demo]" in CommandLine(tmp_path / "absent").fails("demo")
 
 
