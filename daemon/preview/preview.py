@@ -8,6 +8,7 @@ from typing import Any
 
 from daemon.cluster.client import ApiError, Client
 from daemon.cluster.writer import Forbidden
+from daemon.control.claims import uncontested
 from daemon.control.objects import change_for
 from daemon.preview.changes import json_patch, readable_diff
 from daemon.preview.forecast import Action, Forecast, Outcome, RolloutOutcome
@@ -21,6 +22,7 @@ from daemon.syncing.wishing import wishes_of
 from plans.analysis.resolve import Templates
 from plans.manifests.bundle import Bundle
 from plans.objects import ROLLOUT_STATE, SOURCE_STATE, Key, Kind, dig
+from plans.release.plan import Desired
 from plans.state.source import SourceSpec, SourceStatus
 from routers.witnesses.base import Witness
 
@@ -120,14 +122,19 @@ class Preview:
         elif self._source.prune:
             action, note = Action.PRUNE, "Its Services and routes are given back before its pods go"
         for key in sorted(left.rollouts):
-            yield RolloutOutcome(**Outcome.naming(subject_of(key)), action=action, notes=(note,))
-            sketch.put(key, None)
-            del left.objects[key]
+            state = left.objects.pop(key)
+            leaving = uncontested(
+                key, Desired(removed=True), state, wishes.accepted(key, state), wishes, sketch
+            )
+            fate = (Action.KEEP, leaving.refusal) if leaving.refusal else (action, note)
+            yield RolloutOutcome(**Outcome.naming(subject_of(key)), action=fate[0], notes=fate[1:])
+            if fate[0] == Action.PRUNE:
+                sketch.put(key, None)
         free = left.deletable(sketch)
         for key, obj in sorted(left.objects.items()):
             notes: tuple[str, ...] = (note,)
             if action == Action.PRUNE:
-                notes = () if obj in free else ("It goes once no pod or Rollout uses it",)
+                notes = () if obj in free else ("It goes once nothing needs it",)
             yield Outcome(**Outcome.naming(key), action=action, notes=notes)
 
     def _recorded(self) -> tuple[SourceSpec, list[Kind]]:

@@ -7,6 +7,7 @@ from typing import Any
 
 from daemon.cluster.client import Client
 from daemon.cluster.writer import Forbidden, Writer
+from daemon.control.claims import uncontested
 from daemon.control.inquiries import Inquiries
 from daemon.control.measurements import Measurements
 from daemon.control.rollouts import Rollouts, plan_for
@@ -122,6 +123,7 @@ class Releases:
         wishes, sketch = self._wishes, self._sketch
         state = sketch.get(key)
         desired, accepted = wishes.desired(key, state, sketch), wishes.accepted(key, state)
+        desired = uncontested(key, desired, state, accepted, wishes, sketch)
         observed, _ = self._rollouts.observe(key, state, accepted, desired, sketch, self._writer)
         return observed, plan_for(key, desired, observed, self._now)
 

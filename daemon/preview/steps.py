@@ -6,6 +6,7 @@ from daemon.preview.forecast import Step
 from plans.move.target import Target
 from plans.release.draft import RolloutDraft
 from plans.strategies import targets
+from plans.strategies.arms import arms_of_step
 from plans.strategies.stages import step_count
 
 
@@ -31,9 +32,15 @@ def steps_of(draft: RolloutDraft, first: int) -> Iterator[Step]:
 
 def _step(draft: RolloutDraft, index: int | None, title: str, target: Target, gated: bool) -> Step:
     roles = {draft.release.revision: "new", draft.status.stable_revision: "stable"}
-    pods = {roles.get(revision, revision): count for revision, count in target.pods.items()}
+    experiment = draft.stage.experiment if target.arms else None
+    arms = arms_of_step(draft, experiment) if experiment else []
+    names = {arm.revision: arm.name for arm in arms} | roles
+    pods = {names[revision]: count for revision, count in target.pods.items()}
     if draft.manifest.wiring.routed:
-        weights = target.split.weights
+        weights = {
+            names.get(each.revision, each.name) if each.extra else each.name: each.weight
+            for each in target.split.backends
+        }
     elif target.budget:
         serving = sum(count for role, count in pods.items() if role in roles.values()) or 1
         weights = {r: round(100 * n / serving) for r, n in pods.items() if r in roles.values()}

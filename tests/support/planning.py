@@ -1,11 +1,15 @@
 """Running `weighbridge plan` on files, as a user."""
 
 import json
+from contextlib import suppress
 
 import yaml
 from typer.testing import CliRunner
 
 from daemon.cli import app
+from daemon.cluster.client import ApiError
+from plans.objects import POD
+from tests.support.waiting import eventually
 
 
 class Tree:
@@ -44,3 +48,32 @@ class Tree:
             for name, outcome in self.plan(**options).items()
             if " " in name and outcome["action"] != "unchanged"
         }
+
+
+def bound_to(team, role):
+    """A user who has one ClusterRole, in the team's namespace only."""
+    rbac = "rbac.authorization.k8s.io"
+    binding = {
+        "apiVersion": f"{rbac}/v1",
+        "kind": "RoleBinding",
+        "metadata": {"name": role},
+        "roleRef": {"apiGroup": rbac, "kind": "ClusterRole", "name": role},
+        "subjects": [{"kind": "ServiceAccount", "namespace": team.namespace, "name": role}],
+    }
+    user = team.sandbox.user(role, namespace=team.namespace, rbac=[binding])
+    client = user.connect()
+    eventually(lambda: _may_list_pods(client, team.namespace))
+    return user
+
+
+def config_map(name, **data):
+    return {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": name}, "data": data}
+
+
+def secret(name, **data):
+    return {"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}, "stringData": data}
+
+
+def _may_list_pods(client, namespace):
+    with suppress(ApiError):
+        return client.list(POD, namespace) is not None
