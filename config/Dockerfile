@@ -1,0 +1,30 @@
+# From the repository's root: docker build -f config/Dockerfile -t weighbridge:0.1.0 .
+
+# The versions that the tests run, from the same channel.
+FROM mambaorg/micromamba:2 AS renderers
+RUN micromamba create --yes --prefix /tmp/renderers --override-channels --channel conda-forge \
+    kustomize=5.8.1 kubernetes-helm=4.2.0
+
+FROM python:3.11-slim AS build
+WORKDIR /source
+COPY pyproject.toml constraints.txt README.md ./
+COPY plans plans
+COPY routers routers
+COPY daemon daemon
+RUN python -m venv /opt/weighbridge \
+    && /opt/weighbridge/bin/pip install --no-cache-dir --constraint constraints.txt .
+
+FROM python:3.11-slim
+RUN apt-get update \
+    && apt-get install --yes --no-install-recommends ca-certificates git openssh-client tini \
+    && rm -rf /var/lib/apt/lists/* \
+    && groupadd --gid 65532 weighbridge \
+    && useradd --uid 65532 --gid 65532 --home-dir /tmp --no-create-home weighbridge
+COPY --from=renderers /tmp/renderers/bin/kustomize /tmp/renderers/bin/helm /usr/local/bin/
+COPY --from=build /opt/weighbridge /opt/weighbridge
+ENV PATH=/opt/weighbridge/bin:$PATH
+USER 65532:65532
+EXPOSE 8090
+# tini reaps what a Git fetch that timed out leaves behind.
+ENTRYPOINT ["tini", "--", "weighbridge"]
+CMD ["--help"]
