@@ -1,4 +1,4 @@
-"""Notifications and commit statuses, through restarts and outages of whoever takes them."""
+"""Notifications, through restarts and an outage of the service that takes them."""
 
 import json
 import signal
@@ -10,17 +10,6 @@ from tests.support.waiting import consistently, eventually
 from tests.support.web import metric
 
 SECRET = "not-for-logs"
-
-
-class Destination(Recorder):
-    """What it refuses during an outage is left out of `requests` afterwards."""
-
-    def go_down(self):
-        self.taken_before, self.requests, self.reply = self.requests, [], (503, b"")
-
-    def come_back(self):
-        """Only while nothing is sending."""
-        self.requests, self.reply = self.taken_before, (200, b"{}")
 
 
 def app(version):
@@ -41,17 +30,21 @@ def is_noted(team, target, happening):
     return cursor == str(entry["id"])
 
 
-def test_notifications_skip_history_and_are_neither_repeated_nor_dropped(team):
-    with Destination() as chat, Destination() as pager:
-        env = {
-            name: f"{each.url.replace('http', 'json')}/{SECRET}"
-            for name, each in (("CHAT", chat), ("PAGER", pager))
-        }
+def apprise_url(recorder):
+    return f"{recorder.url.replace('http', 'json')}/{SECRET}"
+
+
+def test_notifications_skip_history_and_are_neither_repeated_nor_dropped(team, tmp_path):
+    with Recorder() as chat, Recorder() as pager, Recorder() as outage:
+        outage.reply = 503, b""
+        chat_url = tmp_path / "chat"
+        chat_url.write_text(apprise_url(chat))
         targets = [
-            {"name": "chat", "url": {"env": "CHAT"}},
+            {"name": "chat", "url": {"file": str(chat_url)}},
             {"name": "pager", "url": {"env": "PAGER"}, "events": ["aborted"]},
         ]
-        options = {"env": env, "notifications": targets, "leaseDuration": 4}
+        env = {"PAGER": apprise_url(pager)}
+        options = {"env": env, "notifications": targets, "leaseDuration": 5}
         team.deploy(app("v1"), apps.network(team.namespace))
         team.daemon.stop()
         first = team.start(**options, externalUrl="https://releases.example.com/")
@@ -62,7 +55,7 @@ def test_notifications_skip_history_and_are_neither_repeated_nor_dropped(team):
         link = f"https://releases.example.com/#/rollouts/{team.namespace}/app"
         assert json.loads(chat.requests[0].body)["message"].splitlines()[-1] == link
 
-        chat.go_down()
+        chat_url.write_text(apprise_url(outage))
         team.give("abort")
         eventually(lambda: is_noted(team, "pager", "Aborted"))
         failed = {"channel": "notification/chat", "outcome": "failed"}
@@ -70,7 +63,7 @@ def test_notifications_skip_history_and_are_neither_repeated_nor_dropped(team):
         team.give("retry")
         team.wait(phase="Paused")
         first.stop(signal.SIGKILL)
-        chat.come_back()
+        chat_url.write_text(apprise_url(chat))
 
         team.start(**options)
         team.give("promote")

@@ -45,7 +45,7 @@ def test_a_release_is_followed_anywhere_and_steered_only_as_rbac_allows(team, pr
         browser.wait_for("main", "No Rollout matches")
         browser.type("#filter", "APP paused")
         browser.click("td a")
-        browser.wait_for("#commit", f"{commit[:8]} {MARKUP} Weighbridge sandbox")
+        browser.wait_for("#commit", f"{commit[:8]} {MARKUP} by Weighbridge sandbox")
         assert browser.texts("main img, main b, main button") == []
         assert browser.texts(".steps .done, .steps .current") == ["setWeight 20", "pause"]
         assert browser.texts(".key") == ["20% wanted", "20% confirmed"]
@@ -74,6 +74,7 @@ def test_a_release_is_followed_anywhere_and_steered_only_as_rbac_allows(team, pr
         browser.click("[data-action=Abort]")
         browser.click("#proceed")
         browser.wait_for("h1", "Degraded")
+        eventually(lambda: browser.texts("main button") == ["Retry", "Restart"])
         browser.wait_for(".journal", f"abort by system:serviceaccount:{team.namespace}:releaser")
         eventually(lambda: any(each.resource == "rolloutstates" for each in audit.writes()))
 

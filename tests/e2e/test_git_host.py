@@ -115,6 +115,12 @@ def test_a_merge_starts_a_release_that_is_promoted_in_the_dashboard(team, gitea,
         consistently(lambda: len(chat.requests) == 1, seconds=0.5)
         assert json.loads(chat.requests[0].body)["title"] == f"{team.namespace}/app is promoted"
 
+    assert daemon.stop() == 0
+    team.user.audit.clear()
+    daemon.start()
+    eventually(lambda: daemon.log.read_text().count(f"commit={merge}") == 2)
+    consistently(lambda: not team.writes(), seconds=1)
+
     history = project.history(merge)
     assert history[0][:2] == (project.rollout, "pending"), "it was green before the release"
     assert len(history) == len(set(history))
@@ -125,7 +131,7 @@ def test_every_commit_ends_red_or_green_through_an_outage_and_a_kill(team, gitea
     project, token = Project(team, gitea), tmp_path / "token"
     token.write_text(gitea.token)
     source = project.source | {"commitStatus": {"type": "gitea", "token": {"file": str(token)}}}
-    daemon = team.start(source, env=project.env, leaseDuration=4)
+    daemon = team.start(source | {"prune": True}, env=project.env, leaseDuration=5)
     project.wait_for(project.first, project.rollout, "success")
 
     def release(version):
@@ -165,6 +171,13 @@ def test_every_commit_ends_red_or_green_through_an_outage_and_a_kill(team, gitea
         project.wait_for(broken, "weighbridge/apps", "failure", fault)
     project.wait_for(aborted, "weighbridge/apps", "success")
     assert project.history(project.first)[-1][1] == "success"
+
+    project.push({"base/rollout.yaml": [apps.rollout("base", apps.canary(weight(20), PAUSE))]})
+    removed = release("v5")
+    project.wait_for(removed, project.rollout, "pending", "Paused")
+    last = project.push({"base/kustomization.yaml": "resources: [network.yaml]"})
+    team.sync(pruneApproved=last)
+    project.wait_for(removed, project.rollout, "failure", "Removed in mid-release")
 
 
 def _note(team):

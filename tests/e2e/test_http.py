@@ -2,6 +2,8 @@
 
 import hmac
 import json
+import re
+from pathlib import Path
 
 from daemon.sandbox.daemon import Daemon
 from tests.support import apps
@@ -9,6 +11,7 @@ from tests.support.apps import PAUSE, weight
 from tests.support.waiting import eventually
 from tests.support.web import ask, metric, url_of
 
+ROOT = Path(__file__).parents[2]
 ENV = {"SYNC_TOKEN": "sync-secret", "HOOK": "hook-secret"}
 TOKEN = ENV["SYNC_TOKEN"]
 OPTIONS = {
@@ -21,6 +24,10 @@ OPTIONS = {
 
 def app(version):
     return apps.rollout(version, apps.canary(weight(20), PAUSE, routing=apps.NGINX))
+
+
+def metrics_in(path):
+    return set(re.findall(r"weighbridge_\w+", (ROOT / path).read_text()))
 
 
 def push_event(daemon, secret, source="apps"):
@@ -66,6 +73,10 @@ def test_any_replica_is_ready_and_starts_a_sync_and_the_holder_reports(team):
     assert metric(holder, "process_resident_memory_bytes") > 0
     assert metric(standby, "weighbridge_source_serving") == 0
     assert metric(standby, "weighbridge_rollout_phase") is None
+    exposed = set(
+        re.findall(r"# TYPE (weighbridge_\w+)", ask(holder, "GET", "/metrics").data.decode())
+    )
+    assert metrics_in("config/alerts.yaml") <= exposed == metrics_in("docs/operations.md")
 
     for daemon in (standby, holder):
         assert daemon.stop() == 0

@@ -9,15 +9,20 @@ const ACTIONS = {
   Resume: { verb: "resume", effect: "It carries on with its steps." },
   Retry: { verb: "retry", look: "primary", effect: "The release starts again from its first step." },
   Abort: { verb: "abort", look: "danger", effect: "Traffic goes back to the stable revision." },
+  "Abort at once": { verb: "abort", force: true, look: "danger", effect: "All traffic goes back, ready or not." },
   Restart: { verb: "restart", effect: "Its pods are replaced, a few at a time." },
 };
 
 const element = (id) => document.getElementById(id);
 let asked = null;
 
-export function buttons({ actions, namespace, name, currentRevision, stage }) {
+export function buttons({ actions, namespace, name, currentRevision, stage, wantedWeight }) {
   const releasing = actions.includes("pause");
-  const offered = ({ verb, full }) => (full ? releasing : actions.includes(verb) && !(verb === "restart" && releasing));
+  const offered = ({ verb, full, force }) => {
+    if (force) return actions.includes("abort") && !releasing && wantedWeight > 0;
+    if (full || verb === "abort") return releasing;
+    return actions.includes(verb) && !(verb === "restart" && releasing);
+  };
   const shown = { "data-rollout": `${namespace}/${name}`, "data-revision": currentRevision, "data-stage": stage };
   return Object.entries(ACTIONS)
     .filter(([, action]) => offered(action))
@@ -36,13 +41,13 @@ function ask(event) {
 
 async function proceed(event) {
   event.preventDefault();
-  const { verb, full } = ACTIONS[asked.action];
+  const { verb, full, force } = ACTIONS[asked.action];
   element("proceed").disabled = true;
   try {
     const reply = await fetch(`api/rollouts/${asked.rollout}/commands`, {
       method: "POST",
       headers: { Authorization: `Bearer ${element("token").value.trim()}`, "Content-Type": "application/json" },
-      body: JSON.stringify({ verb, full, revision: asked.revision, stage: Number(asked.stage) }),
+      body: JSON.stringify({ verb, full, force, revision: asked.revision, stage: Number(asked.stage) }),
     });
     if (!reply.ok) throw new Error(await reply.text());
     element("confirm").close();

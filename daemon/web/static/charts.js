@@ -7,8 +7,8 @@ import { clock, percent, tone } from "./parts.js";
 const EARLY = ["Started", "Aborted", "Promoted", "Command"];
 
 /** Scales, a grid and labels. `draw` is given the scales, and returns the marks. */
-function chart({ width, height, label, times: [start, end], ticks, format }, draw) {
-  const [left, right, top, bottom] = [46, width - 10, 10, height - 24];
+function chart({ width, height, gutter = 0, label, times: [start, end], ticks, format }, draw) {
+  const [left, right, top, bottom] = [46, width - 10, 10, height - 24 - gutter];
   const [low, high] = [ticks[0], ticks.at(-1)];
   const round = (value) => +value.toFixed(1);
   const x = (time) => round(left + (right - left) * (end > start ? (time - start) / (end - start) : 0.5));
@@ -68,19 +68,20 @@ function numbersIn(value) {
   return numbers.every(Number.isFinite) ? numbers : [];
 }
 
-/** Measurements with no number, such as a Job's, sit on the bottom line. */
+/** Measurements with no number, such as a Job's or one with no data, sit below the scale. */
 export function metricChart({ name, measurements }) {
   if (!measurements.length) return null;
   const points = measurements.map((each) => ({ ...each, at: Date.parse(each.at), numbers: numbersIn(each.value) }));
   const all = points.flatMap((each) => each.numbers);
-  const ticks = all.length ? [...new Set([Math.min(...all), Math.max(...all)])] : [0];
+  const ticks = all.length ? [...new Set([Math.min(...all), Math.max(...all)])] : [];
   const frame = {
     width: 340,
-    height: 96,
+    height: all.length ? 104 : 32,
+    gutter: 10,
     label: `Measurements of ${name}`,
     times: [points[0].at, points.at(-1).at],
     ticks,
-    format: (value) => (all.length ? value.toLocaleString("en", { notation: "compact", maximumSignificantDigits: 3 }) : ""),
+    format: (value) => value.toLocaleString("en", { notation: "compact", maximumSignificantDigits: 3 }),
   };
   return chart(frame, (x, y) => {
     const line = (index) =>
@@ -91,7 +92,7 @@ export function metricChart({ name, measurements }) {
       points.map((each) =>
         svg(
           `circle.${tone(each.phase)}`,
-          { cx: x(each.at), cy: y(each.numbers[0] ?? ticks[0]), r: 3.5 },
+          { cx: x(each.at), cy: each.numbers.length ? y(each.numbers[0]) : frame.height - 23, r: 3.5 },
           svg("title", [clock(each.at), each.phase, each.value, each.message].join(" ")),
         ),
       ),

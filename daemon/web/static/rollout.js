@@ -34,13 +34,14 @@ export function rolloutPage(rollout) {
 
 function heading(rollout) {
   const about = [rollout.namespace, STRATEGIES[rollout.strategy] ?? rollout.kind, `source ${rollout.source}`];
+  const author = rollout.author && `by ${rollout.author}`;
   return html(
     "div.heading",
     html(
       "div",
       html("div.quiet.small", about.join(" · ")),
       html("h1", rollout.name, badge(rollout.phase)),
-      html("p", { id: "commit" }, commitId(rollout.commit), " ", rollout.subject, " ", html("span.quiet", rollout.author)),
+      html("p", { id: "commit" }, commitId(rollout.commit), ` ${rollout.subject} `, html("span.quiet", author)),
     ),
     html("div.buttons", buttons(rollout)),
   );
@@ -50,7 +51,7 @@ function traffic(rollout) {
   const { pending, proof } = rollout.traffic;
   const key = (kind, weight) => html(`span.key.${kind}`, html("strong", percent(weight, rollout.totalWeight)), ` ${kind}`);
   return card(
-    "Traffic to the new revision",
+    rollout.currentRevision ? `Traffic to revision ${rollout.currentRevision}` : "Traffic",
     html("span.keys", key("wanted", rollout.wantedWeight), key("confirmed", rollout.confirmedWeight)),
     weightChart(rollout),
     html("p.quiet.small", pending ? "The last split is not confirmed yet." : proof && `Proof: ${proof}. ${PROOFS[proof]}.`),
@@ -69,7 +70,7 @@ function revisions({ revisions }) {
   const row = (each) => [
     html("span.whole", each.number ? `#${each.number} ` : "", html("code", each.revision)),
     badge(each.role),
-    each.images.map((image) => html("div", image)),
+    each.images.map((image) => html("div.image", image)),
     [
       html("span.pods", each.pods.slice(0, MOST_PODS).map(pod)),
       html("span.quiet.small", [`${each.ready} of ${each.size} ready`, ...troubles(each.pods)].join(", ")),
@@ -80,18 +81,22 @@ function revisions({ revisions }) {
 }
 
 function analyses({ analyses }) {
-  const metric = (each) => {
+  const metric = (each, run) => {
     const last = each.measurements.at(-1);
+    const marks = [each.dryRun && badge("dry run"), each.phase !== run.phase && badge(each.phase)];
     return html(
       "figure",
-      html("figcaption", html("strong", each.name), each.dryRun && html("span.quiet.small", "dry run"), badge(each.phase)),
+      html("figcaption", html("span", each.name), marks),
       metricChart(each),
-      html("p.quiet.small", each.message || (last ? [last.value, last.message].join(" ") : "Not measured yet")),
+      html("p.quiet.small", each.message || (last ? `Latest: ${last.value} ${last.message}` : "Not measured yet")),
     );
   };
   return analyses
     .filter((run) => run.current)
-    .map((run) => card(`Analysis: ${run.name}`, badge(run.phase), html("div.metrics", run.metrics.map(metric))));
+    .map((run) => {
+      const metrics = run.metrics.map((each) => metric(each, run));
+      return card(`Analysis: ${run.name}`, badge(run.phase), html("div.metrics", metrics));
+    });
 }
 
 function journal({ journal }) {
