@@ -8,14 +8,19 @@ from daemon.cluster.cache import View
 from daemon.cluster.client import ApiError
 from daemon.syncing.desired import Wishes, owner_of
 from daemon.syncing.scope import NAMESPACE
-from plans.objects import REPLICA_SET, ROLLOUT_STATE, Key, Kind, Obj, key_of
+from plans.objects import DEPLOYMENT, REPLICA_SET, ROLLOUT_STATE, Key, Kind, Obj, dig, key_of
 from plans.pods.config import config_used
+from plans.release.manifest import RolloutManifest
+
+_WORKLOADS = (DEPLOYMENT, Kind("apps", "StatefulSet"))
 
 
 @dataclass
 class Leftovers:
     # Rollouts among them are handed back; the rest is deleted once no Rollout is leaving.
     objects: dict[Key, Obj] = field(default_factory=dict)
+    # The Rollouts that are in Git.
+    staying: Sequence[Key] = ()
 
     @property
     def rollouts(self) -> frozenset[Key]:
@@ -27,7 +32,7 @@ class Leftovers:
         return share > (0.3 if len(self.objects) >= 5 else 0.5)
 
     def deletable(self, view: View) -> list[Obj]:
-        """Without what running pods mount, or a Rollout still routes through."""
+        """Without what running pods mount, a Rollout routes through, or one is yet to replace."""
         if self.rollouts:
             return []
         in_use = {
@@ -37,11 +42,23 @@ class Leftovers:
             if each["spec"]["replicas"]
             for used in config_used(each["spec"]["template"], namespace)
         }
+        waiting = self._awaiting_replacement(view)
         return [
             obj
             for key, obj in self.objects.items()
-            if key not in in_use and not view.indexed(ROLLOUT_STATE, indexes.editing(key))
+            if key not in in_use
+            and key.namespace not in waiting
+            and not view.indexed(ROLLOUT_STATE, indexes.editing(key))
         ]
+
+    def _awaiting_replacement(self, view: View) -> set[str]:
+        """Namespaces that a workload is leaving, and where a Rollout is on its first deploy."""
+        vacated = {key.namespace for key in self.objects if key.kind in _WORKLOADS}
+        return {
+            key.namespace
+            for key in self.staying
+            if key.namespace in vacated and not dig(view.get(key), "status", "stableRevision")
+        }
 
 
 def applied_by(
@@ -76,4 +93,5 @@ def leftovers(
                 # What may not be listed cannot be pruned, and must not stop the sync.
                 if error.status != 403:
                     raise
-    return Leftovers({key_of(obj): obj for obj in applied if key_of(obj) not in kept})
+    staying = [key for key, each in wishes.manifests.items() if isinstance(each, RolloutManifest)]
+    return Leftovers({key_of(obj): obj for obj in applied if key_of(obj) not in kept}, staying)

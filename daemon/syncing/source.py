@@ -246,9 +246,9 @@ class Source:
             key: obj for key, obj in current if obj and owner_of(obj) == self.settings.name
         }
         # An object that the cluster has refused may be the one that replaces a leftover.
-        for obj in (
-            self._left.deletable(view) if self._may_prune(spec) and not self.failures else ()
-        ):
+        if self.failures or not self._may_prune(spec):
+            return
+        for obj in self._left.deletable(view):
             try:
                 self.writer.apply(Change(obj, None))
                 del self._left.objects[key_of(obj)]

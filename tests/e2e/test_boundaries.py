@@ -98,7 +98,8 @@ def test_a_source_cannot_write_or_read_secrets_outside_its_namespaces_and_kinds(
         experiment("secret", {"templateName": "secret"}),
     ]
     team.repository.commit({"all.yaml": [*skipped, *refused, *contained]})
-    team.start({"kinds": ["Namespace", "RolloutState"]})
+    # As an admin, so that it is the daemon that refuses, and not RBAC.
+    team.start({"kinds": ["Namespace", "RolloutState"]}, admin=True)
 
     status = team.sync()
     assert len(status["skipped"]) == len(skipped), status["skipped"]

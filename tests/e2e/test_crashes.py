@@ -53,7 +53,7 @@ def undisturbed(sandbox, traefik):
         if story not in endings:
             team = Team(sandbox, f"test-{secrets.token_hex(4)}", traefik)
             with team.cleanup:
-                endings[story] = tell(team, story, faulty_api(team), fault=None)
+                endings[story] = tell(team, story, faulty_api(team, admin=True), fault=None)
             sandbox.client.delete(Kind("", "Namespace").key("", team.namespace))
         return endings[story]
 
@@ -62,7 +62,7 @@ def undisturbed(sandbox, traefik):
 
 @pytest.mark.parametrize(("story", "fault"), list(cases()))
 def test_a_fault_after_every_write_changes_no_ending(team, undisturbed, story, fault):
-    api = faulty_api(team)
+    api = faulty_api(team, admin=True)
     assert tell(team, story, api, fault) == undisturbed(story)
     assert api.spoiled >= len(api.writes) - 1 > 20
 

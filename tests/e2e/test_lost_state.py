@@ -26,10 +26,22 @@ def both_crds(team):
         team.client.delete(key_of(definition))
 
 
+def both_crds_until_an_admin_puts_them_back(team):
+    both_crds(team)
+    eventually(lambda: not any(team.client.get(key_of(each)) for each in crds.DEFINITIONS), 90)
+    crds.install(team.client)
+
+
 @pytest.mark.parametrize(
-    "delete", [the_state, pytest.param(its_crd, marks=pytest.mark.slow), both_crds]
+    ("delete", "may_install"),
+    [
+        (the_state, False),
+        pytest.param(its_crd, True, marks=pytest.mark.slow),
+        (both_crds, True),
+        pytest.param(both_crds_until_an_admin_puts_them_back, False, marks=pytest.mark.slow),
+    ],
 )
-def test_lost_state_is_rebuilt_at_rest_and_after_an_abort(team, delete):
+def test_lost_state_is_rebuilt_at_rest_and_after_an_abort(team, delete, may_install):
     # Later tests share this cluster, whatever becomes of this one.
     team.cleanup.callback(crds.install, team.client)
 
@@ -46,7 +58,7 @@ def test_lost_state_is_rebuilt_at_rest_and_after_an_abort(team, delete):
         team.wait(phase=phase, proof="programmed", timeout=90)
         consistently(lambda: pods() == serving and team.status()["phase"] == phase)
 
-    team.deploy(app("v1"), apps.network(team.namespace))
+    team.deploy(app("v1"), apps.network(team.namespace), admin=may_install)
     with team.load() as load:
         lose_state("Healthy")
         eventually(lambda: team.source().get("phase") == "Synced")

@@ -32,7 +32,7 @@ def app(version):
 
 def add_replica(team, name, source=None, **settings):
     """Each has an audit log of its own."""
-    user = team.sandbox.user(name, namespace=team.namespace)
+    user = team.account(name)
     daemon = team.start(source, user=user, **settings)
     wait_until_running(daemon)
     return daemon, user.audit

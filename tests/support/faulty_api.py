@@ -148,8 +148,9 @@ def _resource(request):
     return parts[parts.index("namespaces") + 2] if "namespaces" in parts[:-2] else parts[4]
 
 
-def faulty_api(team):
+def faulty_api(team, *, admin=False):
     """From now on, the team's daemons reach the cluster through the proxy that this returns."""
-    api = team.cleanup.enter_context(FaultyApi(team.sandbox.user(namespace=team.namespace)))
+    user = team.sandbox.user(namespace=team.namespace) if admin else team.account()
+    api = team.cleanup.enter_context(FaultyApi(user))
     team.user = api.user
     return api
