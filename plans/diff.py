@@ -5,6 +5,7 @@ cause no writes. A list is wanted whole, but each entry keeps the defaults of it
 """
 
 import operator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import reduce
 from typing import Any
@@ -43,26 +44,25 @@ def patch(live: Obj, wanted: Obj) -> list[Obj]:
     return sorted(_operations(live, wanted, ()), key=lambda operation: operation["path"])
 
 
-def _operations(old: Any, new: Any, path: tuple[str, ...]) -> list[Obj]:
+def _operations(old: Any, new: Any, path: tuple[str, ...]) -> Iterator[Obj]:
     """Left to itself, jsonpatch would `move` equal values and shift list entries one by one."""
-    if old == new:
-        return []
+    changes: list[Obj] = []
+    shared: Iterable[Any] = ()
     if isinstance(old, dict) and isinstance(new, dict):
-        changes = [
-            *jsonpatch.make_patch({key: old[key] for key in old.keys() - new.keys()}, {}),
-            *jsonpatch.make_patch({}, {key: new[key] for key in new.keys() - old.keys()}),
-        ]
-        inner = [(key, old[key], new[key]) for key in old.keys() & new.keys()]
+        if gone := {key: old[key] for key in old.keys() - new.keys()}:
+            changes += jsonpatch.make_patch(gone, {})
+        if added := {key: new[key] for key in new.keys() - old.keys()}:
+            changes += jsonpatch.make_patch({}, added)
+        shared = old.keys() & new.keys()
     elif isinstance(old, list) and isinstance(new, list) and _is_edited_in_place(old, new):
-        changes = []
-        inner = [(str(index), old[index], new[index]) for index in range(len(old))]
+        shared = range(len(old))
     else:
-        changes, inner = [{"op": "replace", "path": "", "value": new}], []
-    prefix = jsonpatch.JsonPointer.from_parts(path).path
-    return [
-        *({**change, "path": prefix + change["path"]} for change in changes),
-        *(each for key, was, now in inner for each in _operations(was, now, (*path, key))),
-    ]
+        changes = [{"op": "replace", "path": "", "value": new}]
+    for change in changes:
+        yield {**change, "path": jsonpatch.JsonPointer.from_parts(path).path + change["path"]}
+    for key in shared:
+        if old[key] != new[key]:
+            yield from _operations(old[key], new[key], (*path, str(key)))
 
 
 def _is_edited_in_place(old: list[Any], new: list[Any]) -> bool:

@@ -1,7 +1,6 @@
 """The state machine: anything may happen, and once it stops the Rollout must settle."""
 
 import json
-import sys
 from random import Random
 
 from hypothesis import HealthCheck, Phase, note, seed, settings
@@ -11,7 +10,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_sta
 from plans.analysis.metrics import Outcome
 from plans.objects import POD, dig, key_of
 from tests.simulation import designs
-from tests.simulation.checker import Broken, require
+from tests.simulation.checker import require
 from tests.simulation.cluster import version_of
 from tests.simulation.process import STATE
 from tests.simulation.proxy import weights_in
@@ -114,11 +113,6 @@ class Machine(RuleBasedStateMachine):
             self._guarded(self._converge)
 
     def _go_on(self, then):
-        self.world.trace.append(
-            f"-- {sys._getframe(1).f_code.co_name} {sys._getframe(1).f_locals}"[:-1].replace(
-                "'self'", ""
-            )
-        )
         TOTALS["steps"] += 1
         self._guarded(lambda: self.world.run(Random(then[0]), then[1]))
 
@@ -188,6 +182,3 @@ def simulate(number, runs, *, shrink=True):
         suppress_health_check=list(HealthCheck),
     )
     run_state_machine_as_test(seed(number)(lambda: Machine()), settings=configured)
-
-
-__all__ = ["Broken", "simulate"]
