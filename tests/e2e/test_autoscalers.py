@@ -70,6 +70,7 @@ def test_an_hpa_in_git_scales_the_rollout_at_every_step(team):
     team.wait_for_sizes(v2=6)
 
 
+@pytest.mark.slow
 def test_keda_in_git_scales_to_zero_and_a_release_there_wakes_up_new(team):
     team.deploy(app("v1"), [*apps.network(team.namespace), KEDA])
     assert team.get(SCALED_OBJECT, "app")["spec"]["scaleTargetRef"] == STATE
@@ -111,6 +112,7 @@ def test_an_autoscaler_outside_git_is_reported_and_rules_once_it_is_changed(team
     ],
     ids=["pod-count", "blue-green"],
 )
+@pytest.mark.slow
 def test_without_a_router_a_paused_release_scales_and_only_serving_pods_count(
     team, strategy, grown, counted
 ):

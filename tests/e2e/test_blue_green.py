@@ -2,6 +2,8 @@
 
 from datetime import datetime, timedelta
 
+import pytest
+
 from daemon.sandbox.traffic.traefik import Traefik
 from tests.support import apps, routes
 from tests.support.pods import behind, calls_to, held, pods
@@ -34,6 +36,7 @@ def test_a_small_preview_waits_for_a_promote_and_grows_before_the_switch(team):
     assert load.total.failed == 0
 
 
+@pytest.mark.slow
 def test_a_timed_promotion_waits_and_only_so_many_old_revisions_linger(team):
     delays = {"scaleDownDelaySeconds": 600, "scaleDownDelayRevisionLimit": 1}
     team.deploy(app("v1", **delays), apps.services())

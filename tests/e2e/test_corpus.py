@@ -10,6 +10,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from daemon.cluster.client import ApiError
 from daemon.operator import rollouts, sources
 from daemon.sandbox.daemon import Daemon
 from daemon.sandbox.repository import Repository
@@ -19,7 +20,6 @@ from plans.objects import POD, ROLLOUT_STATE, SOURCE_STATE, dig, key_of
 from tests.conftest import REAL_CRDS
 from tests.support import corpus
 from tests.support.pods import is_ready, version_of
-from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.skipif(not corpus.CORPUS.exists(), reason="the corpus is not here")
 
@@ -59,13 +59,12 @@ def test_every_self_contained_rollout_is_deployed_and_then_released(tmp_path, me
     for namespace, case in cases.items():
         case.objects = _moved(case.objects, namespace)
         for obj in case.objects:
-            _do_without_proxies_and_vendors(obj, f"http://{metrics}")
+            _fit_to_sandbox(obj, f"http://{metrics}")
 
     with Sandbox(tmp_path / "sandbox", real_crds=REAL_CRDS, proxy=False) as sandbox:
         fleet = Fleet(sandbox, cases)
         commit = fleet.commit()
         with fleet.daemon(metrics) as daemon:
-            eventually(lambda: sandbox.client.find(ROLLOUT_STATE, fresh=True), timeout=120)
             fleet.drive(commit)
             for case in cases.values():
                 _change_image(case.objects)
@@ -99,7 +98,7 @@ class Fleet:
         return self.repository.commit(files)
 
     def daemon(self, metrics):
-        common = {"url": self.repository.url, "interval": "1h", "timeout": "10m"}
+        common = {"url": self.repository.url, "interval": "2m", "timeout": "10m"}
         settings = {
             "sources": [{"name": n, "path": n, "namespace": n, **common} for n in self.cases],
             "providers": {"allowedHosts": [metrics]},
@@ -119,19 +118,21 @@ class Fleet:
         return Counter(run["phase"] for status in statuses for run in status["runs"])
 
     def drive(self, commit):
-        def all_healthy():
-            time.sleep(1)  # Listing every state is costly.
-            waiting = {}
-            for key, status in self.statuses().items():
-                if (status.get("phase"), status.get("commit")) != ("Healthy", commit):
-                    waiting[key.namespace, self.cases[key.namespace].path] = status.get("message")
-                    self._nudge(key, status)
-            (self.sandbox.folder / "waiting.txt").write_text(
-                "".join(f"{case}: {message}\n" for case, message in waiting.items())
-            )
-            assert not waiting, "\n".join(map(str, waiting.items()))
+        """Until all are Healthy at the commit. `waiting.txt` says who is not yet."""
+        deadline, waiting = time.monotonic() + 900, "The API server never answered"
+        while waiting:
+            assert time.monotonic() < deadline, waiting
+            time.sleep(3)
+            # So many at once can keep the API server of a small machine from answering in time.
+            with suppress(ApiError):
+                waiting = "".join(self._round(commit))
+            (self.sandbox.folder / "waiting.txt").write_text(waiting)
 
-        eventually(all_healthy, timeout=900)
+    def _round(self, commit):
+        for key, status in self.statuses().items():
+            if (status.get("phase"), status.get("commit")) != ("Healthy", commit):
+                self._nudge(key, status)
+                yield f"{key} ({self.cases[key.namespace].path}): {status.get('message')}\n"
 
     def _nudge(self, key, status):
         reached = dig(status, "release", "reachedAt")
@@ -178,7 +179,9 @@ def _moved(value, namespace):
     return [_moved(item, namespace) for item in value] if isinstance(value, list) else value
 
 
-def _do_without_proxies_and_vendors(obj, url):
+def _fit_to_sandbox(obj, url):
+    if obj["kind"] == "TLSRoute":  # Its CRD no longer serves the alpha versions.
+        obj["apiVersion"] = "gateway.networking.k8s.io/v1"
     if routing := dig(obj, "spec", "strategy", "canary", "trafficRouting"):
         routing["confirm"] = "none"
     for metric in dig(obj, "spec", "metrics", default=()):

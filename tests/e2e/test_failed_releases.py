@@ -88,6 +88,7 @@ def test_an_image_that_cannot_be_pulled_is_ended_by_the_deadline_or_by_hand(team
         team.wait_for_sizes(v1=4)
 
 
+@pytest.mark.slow
 def test_a_pod_that_keeps_coming_back_is_not_progress(team):
     team.deploy(app("v1"), apps.network(team.namespace))
     with starting_slowly(team, "v2", 2) as started:
@@ -122,6 +123,7 @@ def test_a_fix_replaces_a_stable_revision_that_has_been_dead_for_a_minute(team):
     assert team.load().sample(20).share("v2") == 100
 
 
+@pytest.mark.slow
 def test_many_releases_at_once_outlast_a_rival_writer(team):
     names = [f"app{number}" for number in range(6)]
 

@@ -1,5 +1,7 @@
 """Returning to an earlier revision, by a commit or by `undo`."""
 
+import pytest
+
 from daemon.operator.rollouts import history
 from tests.support import apps
 from tests.support.apps import PAUSE, weight
@@ -58,6 +60,18 @@ def test_undo_works_while_git_is_down_and_lasts_until_the_template_changes(team)
     team.wait(commit=commit, currentRevision=first, says="Undone")
     release(team, app("v3"))
     assert behind(team, "stable") == ["v3"] * 2
+
+
+@pytest.mark.slow
+def test_undo_to_a_revision_that_was_never_stable_takes_the_steps_and_retry_ends_it(team):
+    team.deploy(app("v1"), apps.network(team.namespace))
+    tried = team.wait(phase="Paused", commit=team.push(app("v2")))["currentRevision"]
+    committed = release(team, app("v3"))["stableRevision"]
+    team.give("undo", to="2")
+    team.wait(phase="Paused", currentRevision=tried, confirmedWeight=50)
+    team.give("retry")
+    team.wait(phase="Healthy", currentRevision=committed)
+    team.wait_for_sizes(v3=2)
 
 
 def _history(team):

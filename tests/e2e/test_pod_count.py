@@ -44,7 +44,13 @@ def test_steps_and_an_abort_divide_the_pods_within_the_bounds(team):
     ("bounds", "stalled", "most", "least"),
     [
         ({"maxSurge": 1, "maxUnavailable": 0}, {"v1": 4, "missing": 1}, 5, 4),
-        ({"maxSurge": 0, "maxUnavailable": "50%"}, {"v1": 2, "missing": 2}, 4, 2),
+        pytest.param(
+            {"maxSurge": 0, "maxUnavailable": "50%"},
+            {"v1": 2, "missing": 2},
+            4,
+            2,
+            marks=pytest.mark.slow,
+        ),
     ],
     ids=["surge", "unavailable"],
 )
@@ -63,6 +69,7 @@ def test_a_rolling_update_stops_at_its_bounds_and_a_fix_replaces_it(
     assert load.total.failed == 0
 
 
+@pytest.mark.slow
 def test_a_stable_service_is_never_empty_even_with_one_replica(team):
     canary = {"stableService": "stable", "canaryService": "canary", "steps": [weight(5), PAUSE]}
     team.deploy(app("v1", 1, **canary), apps.services())

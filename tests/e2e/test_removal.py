@@ -1,5 +1,7 @@
 """What happens when a Rollout, or a part of it, leaves Git."""
 
+import pytest
+
 from plans import labels
 from plans.objects import CONFIG_MAP, INGRESS, SERVICE
 from tests.support import apps
@@ -77,4 +79,17 @@ def test_dropping_the_router_removes_its_ingress_and_unpins_the_services(team):
         assert team.get(INGRESS, "app-app-canary") is None
         assert labels.REVISION not in team.get(SERVICE, "canary")["spec"]["selector"]
         assert behind(team, "stable") == ["v1"] * 3 + ["v2"]
+    assert load.total.failed == 0
+
+
+@pytest.mark.slow
+def test_a_canary_becomes_a_blue_green_on_the_same_pods(team):
+    team.deploy(app("v1"), apps.network(team.namespace))
+    running = pods(team).keys()
+    with team.load() as load:
+        team.wait(phase="Healthy", commit=team.push(apps.rollout("v1", apps.blue_green())))
+        assert pods(team).keys() == running
+        assert team.get(INGRESS, "app-app-canary") is None
+        team.wait(phase="Healthy", commit=team.push(apps.rollout("v2", apps.blue_green())))
+        assert load.sample(20).share("v2") == 100
     assert load.total.failed == 0

@@ -2,6 +2,8 @@
 
 from datetime import UTC, datetime, timedelta
 
+import pytest
+
 from plans.objects import Kind, dig
 from tests.support import apps
 from tests.support.pods import held, pods
@@ -36,6 +38,7 @@ def test_a_restart_keeps_to_a_disruption_budget_that_is_stricter_than_max_unavai
     assert load.total.failed == 0
 
 
+@pytest.mark.slow
 def test_restart_at_replaces_a_lone_pod_only_once_another_is_ready(team):
     team.deploy(apps.rollout("v1", apps.canary(), replicas=1), apps.network(team.namespace))
     [old] = pods(team)

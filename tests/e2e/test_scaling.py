@@ -1,6 +1,9 @@
 """The fields that size a canary, and what is added to its pods."""
 
 import time
+from datetime import datetime
+
+import pytest
 
 from plans import labels
 from plans.objects import annotations_of, dig, labels_of
@@ -34,6 +37,7 @@ def test_a_canary_scale_lasts_until_it_is_ended_but_never_starves_a_weight(team)
     team.wait(phase="Healthy")
 
 
+@pytest.mark.slow
 def test_a_progress_threshold_ends_a_step_early_but_not_below_the_pods_for_its_weight(team):
     threshold = {"type": "Percent", "value": 25}
     strategy = apps.canary(weight(50), PAUSE, replicaProgressThreshold=threshold)
@@ -48,6 +52,7 @@ def test_a_progress_threshold_ends_a_step_early_but_not_below_the_pods_for_its_w
     assert behind(team, "canary") == ["v2"] * 3
 
 
+@pytest.mark.slow
 def test_pods_get_no_traffic_until_they_have_been_ready_for_min_ready_seconds(team):
     strategy = apps.canary(weight(25), PAUSE)
     team.deploy(apps.rollout("v1", strategy), apps.network(team.namespace))
@@ -58,6 +63,20 @@ def test_pods_get_no_traffic_until_they_have_been_ready_for_min_ready_seconds(te
     team.wait(wantedWeight=25)
     # A pod's conditions are stamped in whole seconds.
     assert time.time() >= int(began) + 3
+
+
+@pytest.mark.slow
+def test_spec_paused_holds_a_release_and_old_pods_outstay_it_by_their_delay(team):
+    strategy = apps.canary(weight(25), {"pause": {"duration": 1}}, scaleDownDelaySeconds=2)
+    team.deploy(apps.rollout("v1", strategy), apps.network(team.namespace))
+    commit = team.push(apps.rollout("v2", strategy, paused=True, replicas=5))
+    team.wait(phase="Paused", commit=commit, says="spec.paused", wantedWeight=0)
+    team.wait_for_sizes(v1=5)
+
+    journal = team.wait(phase="Healthy", commit=team.push(apps.rollout("v2", strategy)))["journal"]
+    promoted = next(entry["at"] for entry in journal[::-1] if entry["type"] == "Promoted")
+    team.wait_for_sizes(v2=4)
+    assert time.time() >= datetime.fromisoformat(promoted).timestamp() + 2
 
 
 def test_role_metadata_follows_the_role_on_live_pods_and_new_pods_avoid_stable(team):
@@ -88,6 +107,7 @@ def test_role_metadata_follows_the_role_on_live_pods_and_new_pods_avoid_stable(t
     assert name in pods(team, "v2")
 
 
+@pytest.mark.slow
 def test_preview_pods_become_active_ones_and_prefer_other_nodes(team):
     strategy = apps.blue_green(
         autoPromotionEnabled=False,

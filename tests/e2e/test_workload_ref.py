@@ -31,18 +31,18 @@ def serve_from_a_deployment(team, in_git):
 
 
 @pytest.mark.parametrize(
-    ("scale_down", "in_git", "halfway", "finally_"),
+    ("scale_down", "in_git", "halfway", "last"),
     [
-        ("never", False, 4, 4),
-        ("onsuccess", False, 4, 0),
-        ("progressively", True, 2, 0),
+        pytest.param("never", False, 4, 4, marks=slow),
         pytest.param("never", True, 4, 4, marks=slow),
-        pytest.param("onsuccess", True, 4, 0, marks=slow),
-        pytest.param("progressively", False, 2, 0, marks=slow),
+        pytest.param("onsuccess", False, 4, 0, marks=slow),
+        ("onsuccess", True, 4, 0),
+        ("progressively", False, 2, 0),
+        pytest.param("progressively", True, 2, 0, marks=slow),
     ],
 )
 def test_the_deployment_gives_way_as_asked_stays_that_way_and_lends_each_new_template(
-    team, scale_down, in_git, halfway, finally_
+    team, scale_down, in_git, halfway, last
 ):
     serve_from_a_deployment(team, in_git)
     with Timeline(team) as timeline, team.load() as load:
@@ -53,13 +53,13 @@ def test_the_deployment_gives_way_as_asked_stays_that_way_and_lends_each_new_tem
         consistently(lambda: deployments.size(team) == halfway, seconds=0.5)
         set_ready(team, started[2:], True)
         team.wait(phase="Healthy")
-        eventually(lambda: deployments.size(team) == finally_)
+        eventually(lambda: deployments.size(team) == last)
 
         # Its text still says 4 replicas, as a rival syncer's would.
         put(team, in_git, deployment("v2"))
         team.wait(phase="Paused", confirmedWeight=25)
         assert team.sizes() == {"v1": 4, "v2": 1}
-        eventually(lambda: deployments.size(team) == finally_)
+        eventually(lambda: deployments.size(team) == last)
         team.give("promote")
         team.wait(phase="Healthy")
     assert min(moment.ready.total() for moment in timeline) >= 4
@@ -85,3 +85,23 @@ def test_removing_the_rollout_restores_the_deployment_before_any_pod_goes(team, 
     assert team.get(DEPLOYMENT, "app")["status"]["availableReplicas"] == 4
     assert min(moment.ready.total() for moment in timeline) >= 4
     assert load.total.failed == 0
+
+
+@slow
+@pytest.mark.parametrize("kind", ["PodTemplate", "ReplicaSet"])
+def test_other_kinds_lend_their_templates_too(team, kind):
+    def lender(version):
+        obj = deployment(version, replicas=0) | {"kind": kind}
+        if kind == "PodTemplate":
+            obj |= {"apiVersion": "v1", "template": obj.pop("spec")["template"]}
+        return obj
+
+    rollout = borrowing(STRATEGY, "never")
+    rollout["spec"]["workloadRef"] |= {"apiVersion": lender("v1")["apiVersion"], "kind": kind}
+    rollout["spec"]["selector"] = {"matchLabels": {"app": "app"}}
+    put(team, False, lender("v1"))
+    team.deploy(rollout, apps.network(team.namespace))
+    put(team, False, lender("v2"))
+    team.sync()
+    team.wait(phase="Paused", confirmedWeight=25)
+    assert team.sizes() == {"v1": 4, "v2": 1}
