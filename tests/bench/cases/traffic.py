@@ -1,6 +1,7 @@
 """Requests through a release and an abort, on a Traefik that reloads every two seconds."""
 
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from typing import NamedTuple
 
@@ -65,14 +66,17 @@ def _outcomes(bench, tuning):
             eventually(lambda: not any(seen[-1].weight for seen in readings.values()))
             time.sleep(LAGGING)
 
+        def abort_midway(app):
+            eventually(lambda: readings[app.name][-1].weight >= _ABORT_AT, timeout=60)
+            product.abort(app)
+
         product.release(good)
         settle()
         early = {app.name: _early_steps(product, app, readings[app.name]) for app in good}
 
         product.update([app.next() for app in good])
-        for app in good:
-            eventually(lambda app=app: readings[app.name][-1].weight >= _ABORT_AT, timeout=60)
-            product.abort(app)
+        with ThreadPoolExecutor() as pool:
+            list(pool.map(abort_midway, good))
         settle()
     return {name: Outcome(load.total, early[name]) for name, load in loads.items()}
 
