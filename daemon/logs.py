@@ -4,7 +4,6 @@ import logging
 import re
 import sys
 import threading
-from types import TracebackType
 
 import structlog
 from structlog.typing import EventDict, WrappedLogger
@@ -44,7 +43,7 @@ def configure_logs(as_json: bool, verbose: bool) -> None:
         logging.getLogger(name).addHandler(logging.NullHandler())
         logging.getLogger(name).propagate = False
     sys.excepthook = _uncaught
-    threading.excepthook = lambda args: _uncaught(*args[:3])  # type: ignore[index]
+    threading.excepthook = lambda args: _uncaught(*args[:3])
 
 
 class _Libraries(logging.Handler):
@@ -53,8 +52,8 @@ class _Libraries(logging.Handler):
         write(_censored(record.getMessage()), logger=record.name, exc_info=record.exc_info)
 
 
-def _uncaught(kind: type[BaseException], error: BaseException, trace: TracebackType | None) -> None:
-    log.critical("an exception was not handled", exc_info=(kind, error, trace))
+def _uncaught(_: type[BaseException], error: BaseException | None, __: object) -> None:
+    log.critical("an exception was not handled", exc_info=error)
 
 
 def _censor_traceback(_: WrappedLogger, __: str, event: EventDict) -> EventDict:
