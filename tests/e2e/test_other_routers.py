@@ -72,6 +72,9 @@ def example(team, name):
     if not paths:
         return own(team, name, weight(30), PAUSE)
     found = [obj for path in paths for obj in yaml.safe_load_all(path.read_text()) if obj]
+    for route in (obj for obj in found if obj["kind"] == "TLSRoute"):
+        # The standard channel's CRD no longer serves v1alpha2.
+        route["apiVersion"] = "gateway.networking.k8s.io/v1"
     (rollout,) = placed([obj for obj in found if obj["kind"] == "Rollout"])
     canary = rollout["spec"]["strategy"]["canary"]
     canary["scaleDownDelaySeconds"] = 0

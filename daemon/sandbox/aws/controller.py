@@ -4,8 +4,8 @@ import itertools
 import threading
 import time
 from collections import defaultdict, deque
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any, NamedTuple, Self
 
@@ -50,6 +50,7 @@ class AlbController:
         self._objects: dict[Key, Obj] = {}
         self._balancers: dict[str, Any] = {}
         self._groups: dict[_Group, Any] = {}
+        self._stale: dict[_Group, list[str]] = {}
         self._lags: dict[int | None, float] = {None: 0.0}
         self._updates: defaultdict[int, deque[_Update]] = defaultdict(deque)
         self._latest: dict[tuple[str, int], object] = {}
@@ -82,6 +83,17 @@ class AlbController:
 
     def resume(self, port: int | None = None) -> None:
         self.lag(0, port)
+
+    @contextmanager
+    def stale_targets(self, service: str) -> Iterator[None]:
+        """Within this block, a Service's target groups keep the targets that they have now."""
+        with self._changed:
+            groups = {key: each for key, each in self._groups.items() if key.service == service}
+            self._stale = {key: self._addresses(key, g.target_type) for key, g in groups.items()}
+        try:
+            yield
+        finally:
+            self._stale = {}
 
     def weights(self, namespace: str, ingress: str, port: int = 80) -> dict[str, int]:
         """By Service, the weights of the Ingress's first rule on a listener that has several."""
@@ -188,7 +200,7 @@ class AlbController:
         return str(self._groups[key].arn)
 
     def _addresses(self, group: _Group, type: str) -> list[str]:
-        return (
+        return self._stale.get(group) or (
             [_NODE]
             if type == "instance"
             else [
