@@ -26,6 +26,7 @@ from routers.witnesses.replicas import Replicas, ReplicaSettings
 
 CLUSTER = ""
 _EVENT = Kind("", "Event")
+_POD_TEMPLATE = Kind("", "PodTemplate")
 _LOOK = ("get", "list")
 _READ = (*_LOOK, "watch")
 _MANAGE = (*_READ, "create", "patch", "delete")
@@ -74,6 +75,7 @@ _RELEASING = (
     Grant(POD, (*_READ, "patch")),
     Grant(POD, ("create",), "eviction"),
     Grant(ENDPOINT_SLICE, _READ),
+    Grant(_POD_TEMPLATE, _READ),
     Grant(JOB, (*_LOOK, "create", "delete")),
     Grant(_EVENT, ("create",)),
 )
@@ -89,7 +91,8 @@ def for_planner(settings: Settings | None) -> list[Grant]:
     extra = _extra_kinds(
         name for each in (settings.sources if settings else ()) for name in each.kinds
     )
-    kinds = {*DEFAULT_KINDS, *extra, ROLLOUT_STATE, SOURCE_STATE, REPLICA_SET, POD, ENDPOINT_SLICE}
+    released = (REPLICA_SET, POD, ENDPOINT_SLICE, _POD_TEMPLATE)
+    kinds = {*DEFAULT_KINDS, *extra, ROLLOUT_STATE, SOURCE_STATE, *released}
     return [Grant(kind, _LOOK) for kind in kinds - {SECRET}]
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from daemon.cluster.cache import View
+from daemon.cluster.client import ApiError
 from daemon.syncing.manifests import Unusable, pods_of, stored_manifest
 from plans import labels
 from plans.objects import (
@@ -54,6 +55,10 @@ class Wishes:
                 live = view.fetch(reference.key(key.namespace))
                 manifest = replace(manifest, **pods_of(manifest.rollout, live, self.objects))
             except Unusable as error:
+                return Desired(refusal=str(error))
+            except ApiError as error:
+                if error.status != 403:
+                    raise
                 return Desired(refusal=str(error))
         return Desired(manifest, self.refusals.get(key))
 
