@@ -43,17 +43,18 @@ def _goal(revision: str, target: Target, scene: Scene, aim: Split | None) -> int
         return floor if revision in target.pods else 0
     # With no confirmed split, nothing is known of where a router sends requests.
     unknown = ledger.confirmed is None and scene.fleet.alive(revision) and not target.budget
-    if unknown or (not wanted and _lingers(revision, named, scene)):
+    on_the_way_home = target.urgent and ledger.confirmed != target.split
+    if unknown or (not wanted and _lingers(revision, named or on_the_way_home, scene)):
         return max(floor, size if pool else min(size, sizing.replicas))
     return floor
 
 
-def _lingers(revision: str, named: bool, scene: Scene) -> bool:
-    """The delay runs from when no Service can select the revision any more."""
+def _lingers(revision: str, in_reach: bool, scene: Scene) -> bool:
+    """The delay runs from when the traffic has come to rest without the revision."""
     retirement = scene.retiring.get(revision)
     if retirement is None:
         return False
-    if named or retirement.delay is None:
+    if in_reach or retirement.delay is None:
         retirement.until = None
         return True
     retirement.until = retirement.until or scene.now + timedelta(seconds=retirement.delay)

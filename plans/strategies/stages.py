@@ -30,6 +30,10 @@ class Stage:
     # The background analysis must have passed before the stage ends.
     needs_verdict: bool = False
 
+    @property
+    def waits(self) -> bool:
+        return bool(self.pause or self.analysis or self.experiment or self.needs_verdict)
+
 
 def stages_of(rollout: Rollout) -> list[Stage]:
     """The last stage gives the new revision everything. When it ends, that revision is stable."""

@@ -39,7 +39,7 @@ def staged(draft: RolloutDraft, stable: str, stage: Stage) -> Target:
         split = split_between(draft, revision, revision, 0)
     target = Target(
         split=split.model_copy(update={"routes": routes}),
-        pods={stable: stable_pods, revision: new_pods},
+        pods={stable: stable_pods, revision: max(new_pods, _ahead(draft, stage, new_pods))},
         ready={revision: _enough(draft, new_pods, stage.weight)},
         home=stable,
         home_backend=draft.stable_backend,
@@ -110,6 +110,18 @@ def _pods(
     if canary and canary.dynamic_stable_scale:
         return new_pods, sizing.pods_for(sizing.total - stage.weight)
     return new_pods, sizing.replicas
+
+
+def _ahead(draft: RolloutDraft, stage: Stage, pods: int) -> int:
+    """Between two steps with no wait, the second's pods start while the router does the first."""
+    canary, release, fleet = draft.manifest.canary, draft.release, draft.fleet
+    if not (canary and canary.traffic_routing) or canary.dynamic_stable_scale or not stage.weight:
+        return 0
+    following = draft.stages[release.stage + 1 : len(canary.all_steps)]
+    if stage.waits or not following or stage is not draft.stage:
+        return 0
+    has_started = fleet.available(release.revision) >= pods or fleet.size(release.revision) > pods
+    return draft.scene.sizing.pods_for(following[0].weight) if has_started else 0
 
 
 def _enough(draft: RolloutDraft, pods: int, weight: int) -> int:
