@@ -20,7 +20,7 @@ test-corpus: .venv/.test
 	$(BIN)/pytest -s -m slow tests/e2e/test_corpus.py
 
 test-crashes: .venv/.test
-	$(BIN)/pytest -s -m '' tests/e2e/test_crashes.py
+	$(BIN)/pytest -m '' tests/e2e/test_crashes.py
 
 bench-failover: .venv/.test
 	$(BIN)/python -m tests.bench.failover

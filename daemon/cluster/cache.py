@@ -34,7 +34,8 @@ class Cache:
         self._lock = threading.Lock()
         self._readers: dict[Interest, set[Key]] = {}
         self._reads: dict[Key, set[Interest]] = {}
-        self._next_relist = 0.0
+        self._relisting = threading.Lock()
+        self._relisted_at = self._next_relist = 0.0
 
     def view(self, reader: Key | None = None) -> "View":
         """With a reader, a change to anything read through the view wakes that reader."""
@@ -85,8 +86,15 @@ class Cache:
 
     def relist(self, *, always: bool) -> None:
         """Catch up with whatever the watches have missed. A large cache does so less often."""
-        if not always and time.monotonic() < self._next_relist:
-            return
+        asked = time.monotonic()
+        with self._relisting:
+            # Sources sync in bursts, and a list that began after one asked serves it too.
+            if self._relisted_at <= asked and (always or asked >= self._next_relist):
+                began = time.monotonic()
+                self._list_all(always)
+                self._relisted_at = began
+
+    def _list_all(self, always: bool) -> None:
         began = time.thread_time()
         for scope, informer in self._informers.copy().items():
             try:
@@ -177,6 +185,8 @@ class View:
         return informer.all(namespace) if informer else []
 
     def indexed(self, kind: Kind, term: Term) -> list[Obj]:
+        if not term[0]:
+            return []  # terms are about namespaced objects, and "" would watch every namespace
         informer = self._informer(kind, term[0], (kind, term))
         return informer.indexed(term) if informer else []
 

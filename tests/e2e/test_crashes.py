@@ -33,16 +33,8 @@ STORIES = {
     "blue-green": (apps.blue_green(autoPromotionEnabled=False), apps.NGINX, "promote"),
     "experiment": (apps.canary(EXPERIMENT, PAUSE, routing=apps.TRAEFIK), apps.TRAEFIK, "promote"),
 }
-IN_EVERY_RUN = {("blue-green", "kill"), ("abort", "lost reply")}
 
 pytestmark = pytest.mark.timeout(4 * PATIENCE)
-
-
-def cases():
-    for story in STORIES:
-        for fault in ("kill", "lost reply"):
-            marks = [] if (story, fault) in IN_EVERY_RUN else [pytest.mark.slow]
-            yield pytest.param(story, fault, marks=marks)
 
 
 @pytest.fixture(scope="module")
@@ -53,22 +45,32 @@ def undisturbed(sandbox, traefik):
         if story not in endings:
             team = Team(sandbox, f"test-{secrets.token_hex(4)}", traefik)
             with team.cleanup:
-                endings[story] = tell(team, story, faulty_api(team, admin=True), fault=None)
+                endings[story], _ = tell(team, story, faulty_api(team, admin=True), fault=None)
             sandbox.client.delete(Kind("", "Namespace").key("", team.namespace))
         return endings[story]
 
     return ending_of
 
 
-@pytest.mark.parametrize(("story", "fault"), list(cases()))
-def test_a_fault_after_every_write_changes_no_ending(team, undisturbed, story, fault):
+@pytest.mark.parametrize("fault", ["kill", "lost reply"])
+@pytest.mark.parametrize(
+    "story",
+    [
+        pytest.param(each, marks=[] if each == "blue-green" else pytest.mark.slow)
+        for each in STORIES
+    ],
+)
+def test_a_fault_after_every_write_changes_no_ending(team, undisturbed, capsys, story, fault):
     api = faulty_api(team, admin=True)
-    assert tell(team, story, api, fault) == undisturbed(story)
+    ending, requests = tell(team, story, api, fault)
+    assert ending == undisturbed(story)
     assert api.spoiled >= len(api.writes) - 1 > 20
+    with capsys.disabled():
+        print(f"{story}, {fault}: {api.spoiled} faults, {requests} requests, none failed")
 
 
 def tell(team, story, api, fault):
-    """Deploy v1, release v2 under load, and return how things were left."""
+    """Deploy v1, release v2 under load, and return how things were left and the requests sent."""
     strategy, routing, command = STORIES[story]
     files = {"objects.yaml": apps.network(team.namespace, routing)}
     commits = [team.repository.commit(files | {"rollout.yaml": [apps.rollout("v1", strategy)]})]
@@ -87,9 +89,8 @@ def tell(team, story, api, fault):
         team.wait(phase=phase, replicas=4, timeout=PATIENCE)
         settle(team)
         assert load.sample(20).share(version) == 100
-    print(f"{story}, {fault}: {api.spoiled} faults, {load.total.sent} requests")
     assert load.total.failed == 0, load.total
-    return ending(team, api, commits)
+    return what_is_left(team, api, commits), load.total.sent
 
 
 def start(team, api, fault):
@@ -113,7 +114,7 @@ def settle(team):
     eventually(lambda: sources.has_answered(team.client.get(team.source_key), generation), PATIENCE)
 
 
-def ending(team, api, commits):
+def what_is_left(team, api, commits):
     status = team.status()
     told = ("phase", "currentStepIndex", "stableRevision", "currentRevision", "confirmedWeight")
     routine = ("Written", "Confirmed")

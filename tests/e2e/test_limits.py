@@ -48,6 +48,7 @@ def test_files_that_would_grow_without_end_are_each_refused(tmp_path):
         assert any(f"{name}.yaml" in line and problem in line for line in lines), (name, lines)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", ["[{}]", '{{"items": [{}]}}'], ids=["yaml", "json"])
 def test_a_document_with_millions_of_items_is_refused(tmp_path, form):
     (tmp_path / "wide.yaml").write_text(form.format("[]," * 2_500_000 + "1"))

@@ -80,6 +80,7 @@ def test_expired_and_stalled_watches_miss_nothing(team):
     assert load.total.failed == 0
 
 
+@pytest.mark.slow
 def test_the_schedule_alone_carries_a_release_when_no_watch_delivers(team):
     faulty_api(team).deaf = True
     deploy(team, {"interval": "300ms"})

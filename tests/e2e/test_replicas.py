@@ -122,6 +122,7 @@ def homes(team):
         team.client.delete(Kind("", "Namespace").key("", home))
 
 
+@pytest.mark.slow
 def test_replicas_share_the_sources_and_each_caches_only_its_own(team, homes):
     sources = []
     for name, home in homes.items():
