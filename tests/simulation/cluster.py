@@ -26,6 +26,11 @@ class Cluster:
     def of(self, kind):
         return [obj for key, obj in self.objects.items() if key.kind == kind]
 
+    def restore(self, objects):
+        self.objects = objects
+        latest = max(int(each["metadata"]["resourceVersion"]) for each in objects.values())
+        self._serial = itertools.count(latest + 1)
+
     def wait(self, seconds):
         self.now += timedelta(seconds=seconds)
 
