@@ -1,7 +1,9 @@
 """The life of the daemon's process: signals, start and stop."""
 
+import gc
 import queue
 import signal
+import sys
 import tempfile
 from pathlib import Path
 
@@ -24,6 +26,7 @@ log = structlog.get_logger()
 
 def run(settings: Settings, client: Client) -> None:
     """Until SIGTERM or SIGINT. SIGHUP syncs every source."""
+    _tune_interpreter()
     signals: queue.SimpleQueue[int] = queue.SimpleQueue()
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(number, lambda number, _: signals.put(number))
@@ -42,6 +45,13 @@ def run(settings: Settings, client: Client) -> None:
                 announcer.stop()
                 controller.stop()
     log.info("stopped")
+
+
+def _tune_interpreter() -> None:
+    # A pass makes thousands of short-lived dicts, and nearly no cycles.
+    gc.set_threshold(20_000)
+    # A thread that has its reply should not wait 5 ms, the default, for one that is computing.
+    sys.setswitchinterval(0.001)
 
 
 def _server(controller: Controller, metrics: Metrics) -> Server:

@@ -19,7 +19,9 @@ from routers.base import Router
 from routers.witnesses.base import NotConfirmed, Question, Witness
 
 _THREADS_PER_WITNESS = 8
-# A wait that has lasted twenty seconds is looked at every second, and so on up to this.
+# Questions are spaced by this fraction of how long they have waited, and by how many are open.
+_SLOWDOWN = 60
+_QUESTIONS_A_SECOND = 100
 _SLOWEST_POLL = 2.0
 # A changed objection costs a status write.
 _OBJECTION_SECONDS = 5.0
@@ -151,7 +153,8 @@ class Inquiries:
             # Only a recurring split has to hold, and only for the settle time.
             held = (now - since).total_seconds()
             return None if held > self._settle_seconds else max(seat.witness.interval, 0.25)
-        return max(seat.witness.interval, min(age / 20, _SLOWEST_POLL), 0.5 * case.is_audit)
+        pace = max(age / _SLOWDOWN, len(self._cases) / _QUESTIONS_A_SECOND, 0.5 * case.is_audit)
+        return max(seat.witness.interval, min(pace, _SLOWEST_POLL))
 
     def _hear(self, key: Key, case: _Case, seat: _Seat) -> None:
         try:

@@ -102,14 +102,14 @@ class Source:
             # Recorded before any is applied, so that none can be overlooked by a later prune.
             self._record_kinds(state, status)
             changed = self._changed_since(earlier)
-            for key in changed:
-                self._around.queue.add(key)
+            # What the commit changed goes first, and does not compete with the lists.
+            self._around.queue.run_through(changed)
             self._around.cache.relist(always=thorough and bool(earlier.commit))
             if self.wishes.commit and (
                 self.wishes is not earlier or thorough or self._left.objects
             ):
                 self._find_leftovers(spec, status)
-            self._around.queue.run_through([*changed, *self._due(thorough)])
+            self._around.queue.run_through(self._due(thorough))
             self._prune(spec)
             if error is None:
                 self.synced_at = time.time()
