@@ -12,6 +12,7 @@ import pytest
 
 from daemon.cluster.client import ApiError
 from daemon.operator import rollouts, sources
+from daemon.sandbox.cluster.users import SERVICE_ACCOUNT, service_account
 from daemon.sandbox.daemon import Daemon
 from daemon.sandbox.repository import Repository
 from daemon.sandbox.sandbox import Sandbox
@@ -73,12 +74,12 @@ def test_every_self_contained_rollout_is_deployed_and_then_released(tmp_path, me
                 sources.ask(sandbox.client, SOURCE_STATE.key("default", name))
             fleet.drive(commit)
         assert "Traceback" not in daemon.log.read_text()
-        running = sandbox.client.list(POD)
+        running, verdicts = sandbox.client.list(POD), fleet.verdicts()
     renewed = {key_of(pod).namespace for pod in running if _is_new(pod)}
     assert renewed == cases.keys()
 
     print(f"\nReleased {len(cases)} of the {len(valid)} Rollouts that are valid by themselves.")
-    print(f"Analyses: {dict(fleet.verdicts())}. Promoted past: {sorted(fleet.cut_short)}")
+    print(f"Analyses: {dict(verdicts)}. Promoted past: {sorted(fleet.cut_short)}")
     for path, reasons in left_out.items():
         print(f"Left out {path}: {', '.join(reasons)}")
 
@@ -90,8 +91,12 @@ class Fleet:
         self.sandbox, self.cases = sandbox, cases
         self.repository = Repository(sandbox.new_folder("repository"))
         self.cut_short = set()
-        for name in cases:
+        for name, case in cases.items():
             sandbox.create_namespace(name)
+            # Some pods run as an account that a cloud's own tools would have made.
+            for obj in case.objects:
+                if account := dig(obj, "spec", "template", "spec", "serviceAccountName"):
+                    sandbox.apply(service_account(SERVICE_ACCOUNT.key(name, account)))
 
     def commit(self):
         files = {f"{name}/all.yaml": case.objects for name, case in self.cases.items()}
@@ -190,6 +195,9 @@ def _fit_to_sandbox(obj, url):
             prometheus["address"] = f"{url}/{0 if low_is_good else 1}"
         elif web := dig(metric, "provider", "web"):
             web["url"] = f"{url}/health"
+        else:
+            # A short one runs out or not, depending on how busy the machine is.
+            metric["provider"]["job"]["spec"].pop("activeDeadlineSeconds", None)
 
 
 def _change_image(objects):
