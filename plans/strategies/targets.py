@@ -99,7 +99,17 @@ def _pods(
     """For the new revision and for the stable one."""
     sizing, canary = draft.scene.sizing, draft.manifest.canary
     if budget:
-        return divide(sizing.replicas, stage.weight, budget.most_pods > sizing.replicas)
+        new, stable = divide(sizing.replicas, stage.weight, budget.most_pods > sizing.replicas)
+        if (
+            new
+            and not stable
+            and canary
+            and canary.stable_service
+            and stage is not draft.stages[-1]
+        ):
+            # The stable Service keeps a pod, which takes a place if there is no surge.
+            return max(1, min(new, budget.most_pods - 1)), 1
+        return new, stable
     if not sizing.replicas:
         return 0, 0
     scale = stage.scale

@@ -10,9 +10,11 @@ POOL = "weighbridge.dev/experiment"
 
 
 class Broken(AssertionError):
-    def __init__(self, promise, detail):
-        super().__init__(f"{promise}: {detail}")
-        self.promise = promise
+    """Its arguments are the promise and what was seen."""
+
+    @property
+    def promise(self):
+        return self.args[0]
 
 
 def require(holds, promise, detail):

@@ -5,6 +5,8 @@ from plans.move.evidence import Evidence
 from plans.traffic import Proof
 from tests.simulation.checker import Broken
 from tests.simulation.machine import simulate
+from tests.simulation.world import World
+from tests.support.apps import PAUSE, weight
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -37,3 +39,17 @@ def test_the_checker_notices_a_planner_that_lacks_a_safeguard(monkeypatch, remov
     with pytest.raises(Broken) as caught:
         simulate(0, runs=200, shrink=False)
     assert caught.value.promise in promises
+
+
+@pytest.mark.parametrize(("replicas", "sizes"), [(4, (1, 3)), (1, (1, 1))])
+def test_full_weight_without_a_surge_leaves_the_stable_service_a_pod(replicas, sizes):
+    services = {"stableService": "stable", "canaryService": "canary"}
+    canary = {"steps": [weight(100), PAUSE], "maxSurge": 0, "maxUnavailable": 1, **services}
+    world = World({"strategy": {"canary": canary}, "replicas": replicas})
+    world.run_to_rest()
+    world.commit("v2")
+    world.run_to_rest()
+    assert (world.status["phase"], world.sizes()) == (
+        "Paused",
+        [("v1", sizes[0]), ("v2", sizes[1])],
+    )
