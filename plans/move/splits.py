@@ -61,7 +61,8 @@ def shortage(fleet: Fleet, revision: str, count: int, service: str | None = None
 
 def _first_split(target: Target, scene: Scene) -> Step:
     """Nothing is pinned yet, so every Service goes to the home revision once that is ready."""
-    need = _need(target, scene, target.home) if target.home else 0
+    # A proven revision needs only one pod: unpinned Services would serve any new one too.
+    need = _need(target, scene, target.home) if target.fresh else int(bool(target.home))
     if short := shortage(scene.fleet, target.home, need):
         return Step(None, obstacle=short)
     total = target.split.total

@@ -17,7 +17,9 @@ from plans.traffic import Endpoints, Split
 def come_home(draft: RolloutDraft) -> Move | None:
     """Move to where only the stable revision runs. None once it is safe to unpin the Services."""
     stable, ledger = draft.status.stable_revision, draft.scene.ledger
-    if stable is None:
+    if stable is None or not any(map(draft.fleet.ready, draft.fleet.replica_sets)):
+        return None
+    if _never_worked(ledger, stable) and (draft.scene.fault or ledger.reported_stuck):
         return None
     target = targets.resting(draft, stable)
     # An unpinned Service would send requests to any pod that is still there.
@@ -99,6 +101,13 @@ def workload_size(draft: RolloutDraft) -> Workload | None:
         if serving
         else draft.status.workload
     )
+
+
+def _never_worked(ledger: Ledger, stable: str) -> bool:
+    """Wiring with a mistyped name has sent nothing away from stable, and will confirm nothing."""
+    backends = (each for split in ledger.possible for each in split.backends)
+    has_left = any(each.weight and each.revision != stable for each in backends)
+    return not (ledger.confirmed or ledger.past_unknown or has_left)
 
 
 def _is_available(deployment: Obj | None, workload: Workload | None) -> bool:

@@ -34,7 +34,7 @@ def plan_rollout(key: Key, desired: Desired, observed: Observed, now: datetime) 
         return idle(key, desired, observed, now, refusal)
 
     draft = draft_of(key, manifest, observed, now)
-    if desired.removed or (draft.status.removal and offered is None):
+    if desired.removed or (draft.status.removal and offered is None and not refusal):
         return _remove(draft, desired)
     draft.status.removal = None
     if isinstance(offered, RolloutManifest) and offered.digest != manifest.digest:
@@ -89,6 +89,8 @@ def _remove(draft: RolloutDraft, desired: Desired) -> Plan:
 
 
 def _conclude_handover(draft: RolloutDraft, move: Move, doing: str) -> Plan:
+    # The traffic is going home, so if this is called off the release starts its steps again.
+    draft.release.steps = ""
     orders = Analyses(draft, {}).close((), draft.manifest.rollout.spec.analysis)
     report.report_traffic(draft, arrived=False)
     report.conclude(draft, Phase.PROGRESSING, f"{doing}. {move.waiting}", None)

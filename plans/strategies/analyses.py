@@ -44,7 +44,9 @@ class Analyses:
         self._orders: dict[str, tuple[Order, ...]] = {}
 
     def find(self, slot: Slot) -> Run | None:
-        return next((run for run in self._draft.status.runs if run.id == self._id(slot)), None)
+        """One that was cancelled has no verdict, and starts again if it is wanted again."""
+        found = (run for run in self._draft.status.runs if run.id == self._id(slot))
+        return next((run for run in found if run.phase != runs.Phase.CANCELLED), None)
 
     def follow(self, slots: Iterable[Slot]) -> list[Run]:
         """Fold new measurements into those of the runs that have started."""

@@ -15,6 +15,8 @@ def follow_git(draft: RolloutDraft) -> None:
         status.undo = None
     revision = status.undo.revision if status.undo else committed_revision(draft)
     steps = steps_digest(draft.manifest.rollout)
+    if status.release and not 0 <= status.release.stage < len(draft.stages):
+        status.release.stage, status.release.steps = 0, ""
     if status.release is None or status.release.revision != revision:
         start(draft, revision)
     elif draft.release.steps != steps:

@@ -31,6 +31,8 @@ class World:
         self.commits = {}
         # Versions whose pods cannot get ready.
         self.broken = set()
+        # The checker knows one wiring, and nothing of removal.
+        self.checked = True
         self.writes = 0
         self.trace = []
         routing = dig(spec, "strategy", "canary", "trafficRouting", default={})
@@ -157,7 +159,8 @@ class World:
         self.proxy.listen()
         after = self.cluster.objects
         self.trace.append(_summary(key, after.get(key)))
-        Write(key, before, after, self.process.cache.objects, self.proxy, self.commits).check()
+        if self.checked:
+            Write(key, before, after, self.process.cache.objects, self.proxy, self.commits).check()
 
 
 _KINDS = [{POD}, {REPLICA_SET}, {ENDPOINT_SLICE}, {ROLLOUT_STATE}]
