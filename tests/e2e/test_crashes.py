@@ -52,7 +52,7 @@ def undisturbed(sandbox, traefik):
     return ending_of
 
 
-@pytest.mark.parametrize("fault", ["kill", "lost reply"])
+@pytest.mark.parametrize("fault", [pytest.param("kill", marks=pytest.mark.slow), "lost reply"])
 @pytest.mark.parametrize(
     "story",
     [

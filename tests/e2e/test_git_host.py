@@ -127,6 +127,7 @@ def test_a_merge_starts_a_release_that_is_promoted_in_the_dashboard(team, gitea,
     assert gitea.token not in daemon.log.read_text()
 
 
+@pytest.mark.slow
 def test_every_commit_ends_red_or_green_through_an_outage_and_a_kill(team, gitea, tmp_path):
     project, token = Project(team, gitea), tmp_path / "token"
     token.write_text(gitea.token)

@@ -46,6 +46,9 @@ def test_an_edit_of_the_route_in_git_lands_in_mid_release_and_keeps_the_weights(
 
 def test_a_route_outside_git_changes_in_its_weights_only_and_is_given_back(team):
     *services, route = apps.network(team.namespace, apps.GATEWAY)
+    # The real CRD fills these in, and the sandbox's generated one does not.
+    for backend in route["spec"]["rules"][0]["backendRefs"]:
+        backend |= {"group": "", "kind": "Service"}
     team.sandbox.apply(with_own_rules(route), namespace=team.namespace)
     original = team.get(HTTP_ROUTE, "app")["spec"]
     team.deploy(app("v1"), services, {"prune": True})

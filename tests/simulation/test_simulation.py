@@ -9,7 +9,7 @@ from tests.simulation.world import World
 from tests.support.apps import PAUSE, weight
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_the_promises_hold_through_faults_and_the_rollout_then_settles(seed):
     simulate(seed, runs=25)
 

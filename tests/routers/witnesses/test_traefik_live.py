@@ -110,10 +110,18 @@ class App:
     def served(self, requests, **headers):
         """How many requests each of the three versions answered."""
         headers = {"Host": self.host, **{k.replace("_", "-"): v for k, v in headers.items()}}
-        replies = [
-            urllib3.request("GET", self.traefik.url, headers=headers) for _ in range(requests)
-        ]
+        while True:
+            # A reload, such as for another test's namespace, restarts Traefik's rotation.
+            before = self._configuration()
+            replies = [
+                urllib3.request("GET", self.traefik.url, headers=headers) for _ in range(requests)
+            ]
+            if self._configuration() == before:
+                break
         return [sum(each.encode() in reply.data for reply in replies) for each in VERSIONS.values()]
+
+    def _configuration(self):
+        return urllib3.request("GET", f"{self.traefik.api_url}/api/rawdata").json()
 
 
 @pytest.fixture
