@@ -32,6 +32,9 @@ _LARGEST_REPLY = 128 << 20
 # A reply is shared for this long, plus as long as it took to get.
 _FRESH_SECONDS = 0.03
 _FORGET_SECONDS = 30.0
+# A large reply is costly to make and to parse, so between two the proxy rests for this many times
+# as long as the first took, up to a limit.
+_REST_FACTOR, _LONGEST_REST = 4, 1.0
 
 
 class SecretKey(Model):
@@ -96,6 +99,7 @@ class _Slot:
     lock: threading.Lock = field(default_factory=threading.Lock)
     asked_at: datetime = field(default_factory=lambda: datetime.min.replace(tzinfo=UTC))
     fresh_until: float = field(default_factory=time.monotonic)
+    rests_until: float = 0.0
     value: Any = None
     fault: str | None = None
 
@@ -162,6 +166,7 @@ class Replica:
             if slot.asked_at < since or slot.fresh_until < arrived:
                 if self._hanging and slot.fault and slot.fresh_until >= arrived:
                     raise NotConfirmed(slot.fault)
+                time.sleep(max(0.0, slot.rests_until - time.monotonic()))
                 self._refresh(slot, path, parse, missing_ok)
             if slot.fault:
                 raise NotConfirmed(slot.fault)
@@ -202,6 +207,9 @@ class Replica:
         ended = time.monotonic()
         self._hanging = hanging
         slot.value, slot.fault, slot.asked_at = value, fault, asked_at
+        slot.rests_until = ended + (
+            0 if fault else min(_REST_FACTOR * (ended - started), _LONGEST_REST)
+        )
         slot.fresh_until = ended + _FRESH_SECONDS + (0 if fault else min(ended - started, 1.0))
 
     def _fetch(self, path: str) -> tuple[int, bytes]:

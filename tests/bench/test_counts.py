@@ -3,7 +3,7 @@
 from tests.bench.bench import PROMPT, Bench
 from tests.bench.cases.writes import APP, breakdown, writes_of_release
 
-MOST_WRITES = 45
+MOST_WRITES = 40
 
 
 def test_a_five_step_release_stays_within_its_writes(tmp_path):

@@ -62,7 +62,7 @@ def _timings(bench, tuning, repeats):
                 steps = product.reach([app], step=len(FIVE_WEIGHTS))
                 changes = [at for at in history.times if began < at < healthy]
                 wait_for_drain(product.client, app)
-                actions = [w for w in product.writes(began) if w.resource != "ingresses"]
+                actions = product.writes(began)
                 reactions = [] if tuning else delays([c for c in changes if c < steps], actions)
                 timings.append(Timing(steps - began, healthy - began, len(changes), reactions))
     return timings
