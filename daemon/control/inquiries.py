@@ -19,7 +19,7 @@ from routers.base import Router
 from routers.witnesses.base import NotConfirmed, Question, Witness
 
 _THREADS_PER_WITNESS = 8
-# Questions are spaced by this fraction of how long they have waited, and by how many are open.
+# Questions are spaced by this fraction of how long they have waited, and by how many a witness has.
 _SLOWDOWN = 60
 _QUESTIONS_A_SECOND = 100
 _SLOWEST_POLL = 2.0
@@ -153,7 +153,8 @@ class Inquiries:
             # Only a recurring split has to hold, and only for the settle time.
             held = (now - since).total_seconds()
             return None if held > self._settle_seconds else max(seat.witness.interval, 0.25)
-        pace = max(age / _SLOWDOWN, len(self._cases) / _QUESTIONS_A_SECOND, 0.5 * case.is_audit)
+        crowd = self._pools[id(seat.witness)].backlog
+        pace = max(age / _SLOWDOWN, crowd / _QUESTIONS_A_SECOND, 0.5 * case.is_audit)
         return max(seat.witness.interval, min(pace, _SLOWEST_POLL))
 
     def _hear(self, key: Key, case: _Case, seat: _Seat) -> None:

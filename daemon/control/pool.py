@@ -25,6 +25,11 @@ class Pool:
         self._serial = itertools.count()
         self._change = threading.Condition()
 
+    @property
+    def backlog(self) -> int:
+        """The errands that are waiting for their time or for a thread."""
+        return len(self._due)
+
     def run(self, errand: Errand, after: float = 0.0) -> None:
         with self._change:
             heapq.heappush(self._due, (time.monotonic() + after, next(self._serial), errand))
