@@ -1,6 +1,8 @@
 """The life of the daemon's process: signals, start and stop."""
 
+import ctypes
 import gc
+import platform
 import queue
 import signal
 import sys
@@ -20,6 +22,9 @@ from daemon.web.actions import Actions
 from daemon.web.dashboard import Dashboard
 from daemon.web.server import CannotListen, Server
 from daemon.web.triggers import Triggers
+
+# From glibc's malloc.h.
+_M_MMAP_THRESHOLD, _M_ARENA_MAX = -3, -8
 
 log = structlog.get_logger()
 
@@ -52,6 +57,11 @@ def _tune_interpreter() -> None:
     gc.set_threshold(20_000)
     # A thread that has its reply should not wait 5 ms, the default, for one that is computing.
     sys.setswitchinterval(0.001)
+    if platform.libc_ver()[0] == "glibc":
+        # By default each thread would keep, for itself, the memory of the largest reply it read.
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_M_ARENA_MAX, 1)
+        mallopt(_M_MMAP_THRESHOLD, 256 << 10)
 
 
 def _server(controller: Controller, metrics: Metrics) -> Server:

@@ -1,5 +1,7 @@
 """Commit statuses for one source. An annotation on each state says what its commits show."""
 
+from collections.abc import Iterator
+
 from pydantic import Field, ValidationError
 
 from daemon.announcing import reports
@@ -101,8 +103,8 @@ class CommitStatuses:
             owed.pop()
         self._open.pop(key, None)
 
-    def _states(self) -> list[Obj]:
-        return list(filter(None, map(self._desk.state, self._source.states())))
+    def _states(self) -> Iterator[Obj]:
+        return filter(None, map(self._desk.state, self._source.states()))
 
     def _post(self, key: Key, report: Report) -> None:
         source, desk = self._source, self._desk

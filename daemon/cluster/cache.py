@@ -184,6 +184,10 @@ class View:
         informer = self._informer(kind, namespace, (kind, namespace))
         return informer.all(namespace) if informer else []
 
+    def applied_by(self, source: str, kind: Kind, namespace: str) -> list[Key]:
+        informer = self._informer(kind, namespace, (kind, namespace))
+        return informer.applied_by(source, namespace) if informer else []
+
     def indexed(self, kind: Kind, term: Term) -> list[Obj]:
         if not term[0]:
             return []  # terms are about namespaced objects, and "" would watch every namespace

@@ -16,7 +16,7 @@ from plans.objects import Key, Kind, Obj, key_of
 
 FIELD_MANAGER = "weighbridge"
 _TIMEOUT = (3.0, 10.0)
-_PAGE_SIZE = 500
+_PAGE_SIZE = 200
 _REDISCOVER_SECONDS = 10.0
 _POOL_SIZE = 128
 

@@ -1,6 +1,5 @@
 """What the cache keeps of each kind, and the terms by which it can be looked up."""
 
-import sys
 from collections.abc import Iterator
 from typing import Any
 
@@ -16,6 +15,7 @@ from plans.objects import (
     Key,
     Kind,
     Obj,
+    annotations_of,
     dig,
     labels_of,
 )
@@ -86,6 +86,12 @@ def terms_of(key: Key, obj: Obj) -> Iterator[Term]:
             yield editing(Kind(each["group"], each["kind"]).key(each["namespace"], each["name"]))
 
 
+def applier_of(obj: Obj) -> str:
+    """Controllers copy annotations to what they make, so an object with an owner is no source's."""
+    owned = obj["metadata"].get("ownerReferences")
+    return "" if owned else annotations_of(obj).get(labels.SOURCE, "")
+
+
 def slimmed(kind: Kind, obj: Obj) -> Obj:
     """Without the parts that nothing reads, which are most of a pod."""
     obj["metadata"].pop("managedFields", None)
@@ -101,8 +107,6 @@ def slimmed(kind: Kind, obj: Obj) -> Obj:
     elif kind == ENDPOINT_SLICE:
         metadata = obj["metadata"]
         obj["metadata"] = _only(metadata, "name", "namespace", "resourceVersion", "labels")
-    for field in ("apiVersion", "kind"):
-        obj[field] = sys.intern(obj[field])
     return obj
 
 

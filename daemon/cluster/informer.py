@@ -10,6 +10,7 @@ import structlog
 
 from daemon.cluster.client import ApiError, Client
 from daemon.cluster.indexes import SELECTORS, Term, slimmed, terms_of
+from daemon.cluster.packed import Packed, version_of
 from plans.objects import Key, Kind, Obj
 
 Listener = Callable[[Key, Iterable[Term]], None]
@@ -31,7 +32,7 @@ class Informer:
         self._lock = threading.Lock()
         # Held from comparing a resourceVersion until acting on it, or the deleted could return.
         self._changing = threading.RLock()
-        self._objects: dict[Key, Obj] = {}
+        self._objects: dict[Key, Packed] = {}
         self._index: dict[Term, set[Key]] = defaultdict(set)
         # Everything up to this resourceVersion is known.
         self._version = 0
@@ -39,15 +40,19 @@ class Informer:
         self._stopped = False
 
     def get(self, key: Key) -> Obj | None:
-        return self._objects.get(key)
+        packed = self._objects.get(key)
+        return packed.obj if packed else None
 
     def all(self, namespace: str) -> list[Obj]:
-        with self._lock:
-            return [obj for key, obj in self._objects.items() if namespace in ("", key.namespace)]
+        return [packed.obj for _, packed in self._within(namespace)]
+
+    def applied_by(self, source: str, namespace: str) -> list[Key]:
+        return [key for key, packed in self._within(namespace) if packed.applier == source]
 
     def indexed(self, term: Term) -> list[Obj]:
         with self._lock:
-            return [self._objects[key] for key in sorted(self._index.get(term, ()))]
+            found = [self._objects[key] for key in sorted(self._index.get(term, ()))]
+        return [packed.obj for packed in found]
 
     def refresh(self) -> None:
         """List afresh. If that finds news, the watch may have stalled, so another takes over."""
@@ -62,27 +67,31 @@ class Informer:
     def note(self, obj: Obj) -> None:
         """Take in the reply to a write, so that the next pass need not wait for the watch."""
         with self._changing:
-            if _version(obj) > self._version:
+            if version_of(obj) > self._version:
                 self._put(obj)
 
     def forget(self, key: Key, up_to: int) -> bool:
         with self._lock:
             old = self._objects.get(key)
-            if old is None or _version(old) > up_to:
+            if old is None or old.version > up_to:
                 return False
             del self._objects[key]
-            terms = self._reindex(key, old, None)
+            terms = self._reindex(key, old.obj, None)
         self._listener(key, terms)
         return True
+
+    def _within(self, namespace: str) -> list[tuple[Key, Packed]]:
+        with self._lock:
+            return [item for item in self._objects.items() if namespace in ("", item[0].namespace)]
 
     def _put(self, obj: Obj) -> bool:
         key = self._key(obj)
         with self._lock:
             old = self._objects.get(key)
-            if old is not None and _version(old) >= _version(obj):
+            if old is not None and old.version >= version_of(obj):
                 return False
-            self._objects[key] = obj = slimmed(self._kind, obj)
-            terms = self._reindex(key, old, obj)
+            self._objects[key] = Packed.of(slimmed(self._kind, obj))
+            terms = self._reindex(key, old.obj if old else None, obj)
         self._listener(key, terms)
         return True
 
@@ -102,7 +111,7 @@ class Informer:
         known, version, news = self._version, 0, False
         try:
             for page in self._client.pages(self._kind, self._namespace, self._selector):
-                version = _version(page)
+                version = version_of(page)
                 listed.update(map(self._key, page["items"]))
                 with self._changing:
                     if version < known:
@@ -127,10 +136,7 @@ class Informer:
         """The cluster was restored from a backup, so anything listed is newer than what is held."""
         self._version = 0
         with self._lock:
-            self._objects = {
-                key: {**obj, "metadata": {**obj["metadata"], "resourceVersion": "0"}}
-                for key, obj in self._objects.items()
-            }
+            self._objects = {key: each._replace(version=0) for key, each in self._objects.items()}
 
     def _watch(self) -> None:
         backoff = 0.0
@@ -157,7 +163,7 @@ class Informer:
         ):
             if not self._is_current():
                 return
-            obj, version = event["object"], _version(event["object"])
+            obj, version = event["object"], version_of(event["object"])
             with self._changing:
                 if version > self._version:
                     if event["type"] == "DELETED":
@@ -170,7 +176,7 @@ class Informer:
         return self._watcher is threading.current_thread() and not self._stopped
 
     def _newest(self) -> int:
-        return max(map(_version, self.all("")), default=0)
+        return max((packed.version for _, packed in self._within("")), default=0)
 
     def _key(self, obj: Obj) -> Key:
         return Key(self._kind, obj["metadata"].get("namespace", ""), obj["metadata"]["name"])
@@ -178,7 +184,3 @@ class Informer:
     @property
     def _selector(self) -> str:
         return SELECTORS.get(self._kind, "")
-
-
-def _version(obj: Obj) -> int:
-    return int(obj["metadata"]["resourceVersion"])

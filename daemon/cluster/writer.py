@@ -7,8 +7,11 @@ import structlog
 from daemon.cluster.cache import Cache
 from daemon.cluster.client import ApiError, Client
 from plans import diff
-from plans.objects import POD, REPLICA_SET, Key, Obj, key_of
+from plans.objects import POD, REPLICA_SET, ROLLOUT_STATE, Key, Obj, key_of
 from plans.release.plan import Change
+
+# Once this list is cleared, the API server stops noting who wrote each field of an object.
+_UNTRACK = [{"op": "add", "path": "/metadata/managedFields", "value": [{}]}]
 
 log = structlog.get_logger()
 
@@ -69,11 +72,7 @@ class Writer:
                 assert live
                 self._delete(live)
                 return None
-            if live is None:
-                result = self._client.create(wanted)
-                log.info("created", object=str(change.key))
-            else:
-                result = self._patch(live, wanted, subresource)
+            result = self._patch(live, wanted, subresource) if live else self._create(wanted)
         except ApiError as error:
             # A failed `test` is a 422 that names no field.
             failed_test = error.status == 422 and "rejected our request" in str(error)
@@ -99,6 +98,12 @@ class Writer:
             if error.status not in (404, 409):
                 raise ApiError(error.status, f"{key}: {error}") from error
         log.info("evicted", object=str(key))
+
+    def _create(self, wanted: Obj) -> Obj:
+        key, result = key_of(wanted), self._client.create(wanted)
+        log.info("created", object=str(key))
+        # For a state, that bookkeeping would be 40% of the server's work at every status write.
+        return self._client.patch(key, _UNTRACK) if key.kind == ROLLOUT_STATE else result
 
     def _patch(self, live: Obj, wanted: Obj, subresource: str) -> Obj:
         key, changes = key_of(live), diff.patch(live, wanted)

@@ -48,7 +48,7 @@ def change_for(key: Key, wishes: Wishes, view: View, states: View) -> Change | N
 
 
 def _await_change(rollout: Key, state: Obj | None, view: View) -> None:
-    if view.get(rollout) is not state:
+    if view.get(rollout) != state:
         view.wake()
 
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from daemon.cluster.cache import Cache, View
 from daemon.cluster.client import ApiError, Client
-from daemon.cluster.indexes import SELECTORS, Term, slimmed, terms_of
+from daemon.cluster.indexes import SELECTORS, Term, applier_of, slimmed, terms_of
 from plans.objects import ROLLOUT, SECRET, Key, Kind, Obj, key_of, kind_of
 
 
@@ -45,6 +45,9 @@ class Sketch(View):
     def all(self, kind: Kind, namespace: str) -> list[Obj]:
         self._list(kind, namespace)
         return [obj for key, obj in self._objects[kind].items() if namespace in ("", key.namespace)]
+
+    def applied_by(self, source: str, kind: Kind, namespace: str) -> list[Key]:
+        return [key_of(obj) for obj in self.all(kind, namespace) if applier_of(obj) == source]
 
     def indexed(self, kind: Kind, term: Term) -> list[Obj]:
         self._list(kind, term[0])

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from daemon.cluster import indexes
 from daemon.cluster.cache import View
 from daemon.cluster.client import ApiError
-from daemon.syncing.desired import Wishes, owner_of
+from daemon.syncing.desired import Wishes
 from daemon.syncing.scope import NAMESPACE
-from plans.objects import DEPLOYMENT, REPLICA_SET, ROLLOUT_STATE, Key, Kind, Obj, dig, key_of
+from plans.objects import DEPLOYMENT, REPLICA_SET, ROLLOUT_STATE, Key, Kind, Obj, dig
 from plans.pods.config import config_used
 from plans.release.manifest import RolloutManifest
 
@@ -61,25 +61,12 @@ class Leftovers:
         }
 
 
-def applied_by(
-    source: str, kinds: Iterable[Kind], namespaces: Sequence[str], view: View
-) -> list[Obj]:
-    """Controllers copy annotations to what they make, so an object with an owner is not ours."""
-    return [
-        obj
-        for kind in kinds
-        for namespace in namespaces
-        for obj in view.all(kind, namespace)
-        if owner_of(obj) == source and not obj["metadata"].get("ownerReferences")
-    ]
-
-
 def leftovers(
     wishes: Wishes, kinds: Iterable[Kind], namespaces: Sequence[str], view: View
 ) -> Leftovers:
     # A Namespace takes its contents with it.
     kept = wishes.defined | {NAMESPACE.key("", key.namespace) for key in wishes.defined}
-    applied: list[Obj] = []
+    applied: list[Key] = []
     for kind in (ROLLOUT_STATE, *kinds):
         places = namespaces
         if view.is_cluster_wide(kind):
@@ -88,10 +75,11 @@ def leftovers(
             kept |= {kind.key("", key.name) for key in wishes.defined if key.kind == kind}
         for place in places:
             try:
-                applied += applied_by(wishes.source, [kind], [place], view)
+                applied += view.applied_by(wishes.source, kind, place)
             except ApiError as error:
                 # What may not be listed cannot be pruned, and must not stop the sync.
                 if error.status != 403:
                     raise
     staying = [key for key, each in wishes.manifests.items() if isinstance(each, RolloutManifest)]
-    return Leftovers({key_of(obj): obj for obj in applied if key_of(obj) not in kept}, staying)
+    left = {key: obj for key in applied if key not in kept and (obj := view.get(key))}
+    return Leftovers(left, staying)

@@ -78,9 +78,10 @@ class Source:
         return self.settings.namespaces or ("",)
 
     def states(self) -> list[Key]:
-        view = self._around.cache.view()
-        applied = pruning.applied_by(self.settings.name, [ROLLOUT_STATE], self.namespaces, view)
-        return [key_of(each) for each in applied]
+        view, name = self._around.cache.view(), self.settings.name
+        return [
+            key for each in self.namespaces for key in view.applied_by(name, ROLLOUT_STATE, each)
+        ]
 
     def drop(self) -> None:
         """Forget Git's word, so that the last good manifests carry on by themselves."""

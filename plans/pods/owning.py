@@ -3,7 +3,7 @@
 from plans import labels
 from plans.manifests.fields import PodMetadata
 from plans.normal import without_nulls
-from plans.objects import Key, Obj, clone, dig, labels_of
+from plans.objects import Key, Obj, dig, labels_of
 from plans.pods.revisions import anchor_of, suffixed
 from plans.pods.templates import decorated
 
@@ -33,16 +33,14 @@ def reference_to(anchor: Obj) -> Obj:
 
 
 def owned(obj: Obj, anchor: Obj) -> Obj:
-    """A copy whose controller is the anchor."""
-    result = clone(obj)
-    metadata = result["metadata"]
-    metadata["labels"] = {**labels_of(result), labels.MANAGED: "true"}
+    """A copy whose controller is the anchor. Only its top level and its metadata are its own."""
+    metadata = {**obj["metadata"], "labels": {**labels_of(obj), labels.MANAGED: "true"}}
     if controller_of(obj) != reference_to(anchor):
         others = [
             each for each in metadata.get("ownerReferences", ()) if not each.get("controller")
         ]
         metadata["ownerReferences"] = [*others, reference_to(anchor)]
-    return result
+    return {**obj, "metadata": metadata}
 
 
 def replica_set(owner: Key, revision: str, template: Obj, selector: Obj) -> Obj:

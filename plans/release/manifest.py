@@ -9,6 +9,7 @@ from plans.manifests.experiment import Experiment, ExperimentAnalysis, StepAnaly
 from plans.manifests.rollout import BlueGreenStrategy, CanaryStrategy, Rollout
 from plans.objects import Key, Obj
 from plans.pods.revisions import digest
+from plans.strategies.stages import steps_digest
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,10 @@ class RolloutManifest(_Manifest):
     @cached_property
     def template_id(self) -> str:
         return digest(self.template)
+
+    @cached_property
+    def steps_id(self) -> str:
+        return steps_digest(self.rollout)
 
     @property
     def canary(self) -> CanaryStrategy | None:

@@ -6,7 +6,6 @@ from plans.pods.owning import controller_of
 from plans.release.draft import RolloutDraft
 from plans.state.rollout import Undo
 from plans.strategies import lifecycle, targets
-from plans.strategies.stages import steps_digest
 from plans.traffic import Backend
 
 
@@ -25,7 +24,7 @@ def rebuild(draft: RolloutDraft) -> None:
         status.undo = Undo(revision=undone, over=draft.manifest.template_id)
     current = replica_sets[status.undo.revision] if status.undo else committed
     if current and current.revision != stable and (reason := current.note(labels.ABORTED)):
-        draft.begin(current.revision, steps_digest(draft.manifest.rollout)).aborted = reason
+        draft.begin(current.revision, draft.manifest.steps_id).aborted = reason
         draft.retire(current.revision, draft.abort_delay)
     for revision, each in replica_sets.items():
         if each.promotion and revision != stable:

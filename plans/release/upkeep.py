@@ -64,7 +64,7 @@ def arm_changes(
 
 def _sized(obj: Obj, size: int, min_ready_seconds: int, anchor: Obj) -> Obj:
     wanted = owned(obj, anchor)
-    wanted["spec"]["replicas"] = size
+    wanted["spec"] = {**obj["spec"], "replicas": size}
     wanted["spec"].pop("minReadySeconds", None)
     if min_ready_seconds:
         wanted["spec"]["minReadySeconds"] = min_ready_seconds

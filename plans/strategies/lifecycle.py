@@ -5,7 +5,6 @@ from plans.pods.revisions import same_template
 from plans.pods.templates import plain
 from plans.release.draft import RolloutDraft
 from plans.state.rollout import Happening
-from plans.strategies.stages import steps_digest
 
 
 def follow_git(draft: RolloutDraft) -> None:
@@ -14,7 +13,7 @@ def follow_git(draft: RolloutDraft) -> None:
     if status.undo and status.undo.over != draft.manifest.template_id:
         status.undo = None
     revision = status.undo.revision if status.undo else committed_revision(draft)
-    steps = steps_digest(draft.manifest.rollout)
+    steps = draft.manifest.steps_id
     if status.release and not 0 <= status.release.stage < len(draft.stages):
         status.release.stage, status.release.steps = 0, ""
     if status.release is None or status.release.revision != revision:
@@ -53,7 +52,7 @@ def start(draft: RolloutDraft, revision: str) -> None:
     # An aborted revision that was kept for inspection has been kept for long enough.
     for kept in [key for key, each in status.retiring.items() if each.delay is None]:
         del status.retiring[kept]
-    release = draft.begin(revision, steps_digest(draft.manifest.rollout))
+    release = draft.begin(revision, draft.manifest.steps_id)
     release.skips_steps = skips_steps
     release.stage = len(draft.stages) - 1 if skips_steps else 0
     if not draft.at_rest:

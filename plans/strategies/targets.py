@@ -128,6 +128,8 @@ def _ahead(draft: RolloutDraft, stage: Stage, pods: int) -> int:
     if not (canary and canary.traffic_routing) or canary.dynamic_stable_scale or not stage.weight:
         return 0
     following = draft.stages[release.stage + 1 : len(canary.all_steps)]
+    if not canary.analysis:
+        following.append(draft.stages[-1])
     if stage.waits or not following or stage is not draft.stage:
         return 0
     has_started = fleet.available(release.revision) >= pods or fleet.size(release.revision) > pods

@@ -9,6 +9,7 @@
 Whatever goes wrong on the way is NotConfirmed, in words that stay the same while the fault does.
 """
 
+import hashlib
 import http.client
 import ssl
 import threading
@@ -29,8 +30,8 @@ from plans.objects import Obj, dig
 from routers.witnesses.base import Clients, NotConfirmed, WitnessSettings
 
 _LARGEST_REPLY = 128 << 20
-# A reply is shared for this long, plus as long as it took to get.
-_FRESH_SECONDS = 0.03
+# A reply is shared for as long as it took to get, and a fault for this long.
+_FAULT_SECONDS = 0.05
 _FORGET_SECONDS = 30.0
 # A large reply is costly to make and to parse, so between two the proxy rests for this many times
 # as long as the first took, up to a limit.
@@ -101,6 +102,8 @@ class _Slot:
     fresh_until: float = field(default_factory=time.monotonic)
     rests_until: float = 0.0
     value: Any = None
+    # Of the reply that `value` was parsed from.
+    digest: bytes = b""
     fault: str | None = None
 
 
@@ -187,11 +190,12 @@ class Replica:
         self, slot: _Slot, path: str, parse: Callable[[bytes], Any], missing_ok: bool
     ) -> None:
         asked_at, started = datetime.now(UTC), time.monotonic()
-        value, fault, hanging = None, None, False
+        value, digest, fault, hanging = None, b"", None, False
         try:
             status, body = self._fetch(path)
             if status == 200:
-                value = parse(body)
+                digest = hashlib.sha256(body).digest()
+                value = slot.value if digest == slot.digest else parse(body)
             elif not (status == 404 and missing_ok):
                 fault = f"{self} answered {status} to {path.partition('?')[0]}"
         except NotConfirmed as error:
@@ -207,10 +211,11 @@ class Replica:
         ended = time.monotonic()
         self._hanging = hanging
         slot.value, slot.fault, slot.asked_at = value, fault, asked_at
+        slot.digest = b"" if fault else digest
         slot.rests_until = ended + (
             0 if fault else min(_REST_FACTOR * (ended - started), _LONGEST_REST)
         )
-        slot.fresh_until = ended + _FRESH_SECONDS + (0 if fault else min(ended - started, 1.0))
+        slot.fresh_until = ended + (_FAULT_SECONDS if fault else min(ended - started, 1.0))
 
     def _fetch(self, path: str) -> tuple[int, bytes]:
         owner = self._owner

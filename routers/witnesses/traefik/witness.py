@@ -28,7 +28,7 @@ class TraefikWitness(Witness[TraefikSettings]):
     type = "traefik"
     settings_model = TraefikSettings
     proof = Proof.PROGRAMMED
-    interval = 0.03
+    interval = 0.01
 
     def __init__(self, settings: TraefikSettings, clients: Clients) -> None:
         super().__init__(settings, clients)

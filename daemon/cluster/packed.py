@@ -1,0 +1,36 @@
+"""An object as the cache holds it: as JSON, which takes a quarter of the memory of its dicts."""
+
+import sys
+from functools import lru_cache
+from typing import NamedTuple
+
+import orjson
+
+from daemon.cluster.indexes import applier_of
+from plans.objects import Obj
+
+# Enough for the passes that are under way, which read each of their objects several times.
+_unpack = lru_cache(maxsize=256)(orjson.loads)
+
+
+class Packed(NamedTuple):
+    version: int
+    # The source that applied it, or "".
+    applier: str
+    text: bytes
+
+    @classmethod
+    def of(cls, obj: Obj) -> "Packed":
+        # The copy is exact, where orjson's own buffer is up to several times too large.
+        text = memoryview(orjson.dumps(obj)).tobytes()
+        return cls(version_of(obj), sys.intern(applier_of(obj)), text)
+
+    @property
+    def obj(self) -> Obj:
+        """It may be shared with other readers, and must not be changed."""
+        obj: Obj = _unpack(self.text)
+        return obj
+
+
+def version_of(obj: Obj) -> int:
+    return int(obj["metadata"]["resourceVersion"])
