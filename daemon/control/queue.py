@@ -67,6 +67,20 @@ class Queue:
             self._departure.wait_for(lambda: not awaited or self._stopping)
             self._awaited = [each for each in self._awaited if each is not awaited]
 
+    def run_aside(self, keys: Iterable[Key]) -> None:
+        """The same in the caller's thread, so that no key with news waits behind these."""
+        busy = []
+        for key in keys:
+            with self._lock:
+                if self._stopping:
+                    return
+                if key in self._waiting or key in self._running:
+                    busy.append(key)
+                    continue
+                self._running.add(key)
+            self._run(key, callers=[])
+        self.run_through(busy)
+
     def stop(self, seconds: float) -> bool:
         """Whether the passes under way ended in time."""
         with self._lock:
@@ -92,15 +106,19 @@ class Queue:
                 self._waiting.remove(key)
                 self._running.add(key)
                 callers = [awaited for awaited in self._awaited if key in awaited]
-            self._wake_at(key, self._attempt(key))
-            with self._lock:
-                self._running.remove(key)
-                if key in self._waiting:
-                    self._order.append(key)
-                for awaited in callers:
-                    awaited.discard(key)
-                if self._stopping or not all(callers):
-                    self._departure.notify_all()
+            self._run(key, callers)
+
+    def _run(self, key: Key, callers: list[set[Key]]) -> None:
+        self._wake_at(key, self._attempt(key))
+        with self._lock:
+            self._running.remove(key)
+            if key in self._waiting:
+                self._order.append(key)
+                self._arrival.notify()
+            for awaited in callers:
+                awaited.discard(key)
+            if self._stopping or not all(callers):
+                self._departure.notify_all()
 
     def _attempt(self, key: Key) -> datetime | None:
         began, outcome, by = time.monotonic(), "done", None

@@ -110,7 +110,7 @@ class Source:
                 self.wishes is not earlier or thorough or self._left.objects
             ):
                 self._find_leftovers(spec, status)
-            self._around.queue.run_through(self._due(thorough))
+            self._around.queue.run_aside(self._due(thorough))
             self._prune(spec)
             if error is None:
                 self.synced_at = time.time()

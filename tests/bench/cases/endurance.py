@@ -66,7 +66,8 @@ def dead_witness(bench):
             blocked = [other.next() for other in others]
             product.update(blocked)
             product.reach(blocked, step=0)
-            product.wait_for_quiet()
+            # Each says why it waits once the witness has timed out, after 3 s.
+            product.wait_for_quiet(5)
             began, before = time.time(), product.usage()
             time.sleep(5)
             core = (product.usage().cpu_seconds - before.cpu_seconds) / (time.time() - began)

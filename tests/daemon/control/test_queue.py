@@ -72,6 +72,35 @@ def test_a_pass_that_began_earlier_does_not_answer_a_caller(queue_for):
         call.result(30)
 
 
+def test_passes_made_aside_take_no_worker_and_hold_up_no_other_key(queue_for):
+    work = Turnstile()
+    queue = queue_for(work)
+    later = CONFIG_MAP.key("test", "later")
+    with ThreadPoolExecutor(1) as caller:
+        call = caller.submit(queue.run_aside, [A, later])
+        eventually(lambda: work.begun[A])
+        queue.add(A)
+        queue.run_through([B])
+        assert work.begun == {A: 1, B: 1}
+        work.let_through.release(2)
+        call.result(30)
+    eventually(lambda: work.begun == {A: 2, B: 1, later: 1})
+
+
+def test_a_key_that_is_in_its_pass_is_not_also_worked_on_aside(queue_for):
+    work = Turnstile()
+    queue = queue_for(work)
+    queue.add(A)
+    eventually(lambda: work.begun[A])
+    with ThreadPoolExecutor(1) as caller:
+        call = caller.submit(queue.run_aside, [A, B])
+        eventually(lambda: len(queue))
+        assert work.begun == {A: 1, B: 1}
+        work.let_through.release(2)
+        call.result(30)
+    assert work.begun == {A: 2, B: 1}
+
+
 def test_stopping_says_whether_a_pass_is_still_under_way(queue_for):
     work = Turnstile()
     queue = queue_for(work)
