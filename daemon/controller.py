@@ -28,8 +28,8 @@ from daemon.settings import Settings
 from daemon.sources.repository import Repository
 from daemon.syncing.desired import owner_of, taken
 from daemon.syncing.reporting import new_state
+from daemon.syncing.sharing import Shared
 from daemon.syncing.source import Source, Surroundings, is_stale
-from plans.analysis.resolve import Templates
 from plans.objects import ROLLOUT_STATE, SOURCE_STATE, Key, Obj
 from plans.release.plan import Change
 from routers.witnesses import registry as witnesses
@@ -175,13 +175,8 @@ class Controller:
         if asked and len(self.sources) > 1:
             source.read()
 
-    def _templates(self) -> Templates:
-        return {
-            key: template
-            for source in self.sources.values()
-            for key, template in source.bundle.templates.items()
-            if not source.scope.namespace_refusal(key)
-        }
+    def _templates(self) -> Shared:
+        return Shared.among((source.scope, source.bundle) for source in self.sources.values())
 
     def _share(self) -> None:
         for name in self._serving.copy() if len(self.sources) > 1 else ():

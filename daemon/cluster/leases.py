@@ -27,6 +27,10 @@ _POLL_SECONDS = 0.5
 log = structlog.get_logger()
 
 
+def lease_name(source: str) -> str:
+    return f"weighbridge-source-{source}"
+
+
 class Leases:
     def __init__(
         self,
@@ -39,7 +43,7 @@ class Leases:
         self.identity = f"{socket.gethostname()[:40]}-{secrets.token_hex(4)}".lower()
         self._client = client
         self._namespace = namespace
-        self._names = {f"weighbridge-source-{source}": source for source in sources}
+        self._names = {lease_name(source): source for source in sources}
         self._member = f"weighbridge-replica-{digest(self.identity)}"
         # Replicas with the same sources share them.
         self._group = digest(sorted(sources))
@@ -58,7 +62,7 @@ class Leases:
         self._thread.start()
 
     def holds(self, source: str) -> bool:
-        return self._is_ours(f"weighbridge-source-{source}")
+        return self._is_ours(lease_name(source))
 
     def stop(self) -> None:
         """Hand every source over at once. Call it when no write is in flight."""

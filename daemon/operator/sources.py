@@ -4,7 +4,7 @@ import secrets
 from datetime import UTC, datetime
 
 from daemon.cluster.client import ApiError, Client
-from daemon.cluster.leases import LEASE
+from daemon.cluster.leases import LEASE, lease_name
 from daemon.operator import Refused
 from plans.objects import SOURCE_STATE, Key, Obj, dig, key_of
 from plans.state.source import SourceStatus
@@ -54,7 +54,7 @@ def has_answered(state: Obj, generation: int) -> bool:
 def is_abandoned(client: Client, key: Key) -> bool:
     """Whether its Lease shows that no daemon serves it. False if the user may not see that."""
     try:
-        lease = client.get(LEASE.key(key.namespace, f"weighbridge-source-{key.name}"))
+        lease = client.get(LEASE.key(key.namespace, lease_name(key.name)))
     except ApiError as error:
         if error.status != 403:
             raise

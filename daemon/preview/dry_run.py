@@ -19,6 +19,7 @@ from daemon.settings import Settings
 from daemon.sources import SourceError
 from daemon.sources.repository import Repository
 from daemon.syncing.scope import Scope
+from daemon.syncing.sharing import Shared
 from plans.manifests.bundle import Bundle, assemble
 from plans.manifests.documents import parse
 from plans.objects import Obj
@@ -116,12 +117,7 @@ def run(settings: Settings, client: Client) -> None:
 def _preview(client: Client, chosen: list[_Followed], sources: list[_Followed]) -> None:
     for each in chosen:
         each.read()
-    shared = {
-        key: template
-        for each in sources
-        for key, template in each.bundle.templates.items()
-        if not each.scope.namespace_refusal(key)
-    }
+    shared = Shared.among((each.scope, each.bundle) for each in sources)
     for each in chosen:
         forecast, errors = Forecast(source=each.setting.source.name), [each.error]
         try:

@@ -15,6 +15,7 @@ from daemon.sources.folder import read_folder
 from daemon.sources.settings import SourceSettings
 from daemon.syncing.desired import owner_of
 from daemon.syncing.manifests import stored_manifest
+from daemon.syncing.sharing import Shared
 from plans.analysis.resolve import Templates
 from plans.manifests.analysis import AnalysisTemplate
 from plans.manifests.bundle import Bundle, assemble
@@ -55,7 +56,7 @@ def _read(path: Path, source: SourceSettings) -> Bundle:
 
 
 def _forecast(client: Client, setting: Setting, bundle: Bundle, shared: Templates) -> Forecast:
-    forecast = Preview(client, setting, bundle, _UNCOMMITTED, shared).forecast()
+    forecast = Preview(client, setting, bundle, _UNCOMMITTED, Shared(shared)).forecast()
     doubts = (f"{key} is taken from the cluster, as if another source had it" for key in shared)
     return forecast.model_copy(update={"warnings": (*forecast.warnings, *doubts)})
 

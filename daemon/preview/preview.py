@@ -18,8 +18,8 @@ from daemon.sources.settings import SourceSettings
 from daemon.syncing import pruning
 from daemon.syncing.desired import Wishes
 from daemon.syncing.scope import DEFAULT_KINDS, Scope
+from daemon.syncing.sharing import Shared
 from daemon.syncing.wishing import wishes_of
-from plans.analysis.resolve import Templates
 from plans.manifests.bundle import Bundle
 from plans.objects import ROLLOUT_STATE, SOURCE_STATE, Key, Kind, dig
 from plans.release.plan import Desired
@@ -38,7 +38,7 @@ class Setting:
 
 class Preview:
     def __init__(
-        self, client: Client, setting: Setting, bundle: Bundle, commit: str, shared: Templates
+        self, client: Client, setting: Setting, bundle: Bundle, commit: str, shared: Shared
     ) -> None:
         self._client, self._setting, self._source = client, setting, setting.source
         self._scope = Scope(setting.source, setting.namespace)

@@ -18,8 +18,8 @@ from daemon.sources.settings import SourceSettings
 from daemon.syncing import pruning, reporting
 from daemon.syncing.desired import Wishes, owner_of
 from daemon.syncing.scope import Scope
+from daemon.syncing.sharing import Shared
 from daemon.syncing.wishing import wishes_of
-from plans.analysis.resolve import Templates
 from plans.manifests.bundle import Bundle, assemble
 from plans.manifests.documents import ParsedFile, parse
 from plans.objects import ROLLOUT_STATE, SOURCE_STATE, Key, Obj, dig, key_of
@@ -43,7 +43,7 @@ class Surroundings:
     cache: Cache
     queue: Queue
     # Analysis templates of all sources, and the way to say that this source's have changed.
-    templates: Callable[[], Templates]
+    templates: Callable[[], Shared]
     share_templates: Callable[[], None]
     # Given the Rollouts of a sync's rotation and all the rest, returns more that need a pass.
     audit: Callable[[Iterable[Key], Iterable[Key]], list[Key]]
@@ -69,7 +69,7 @@ class Source:
         self._around = around
         self._commit: Commit | None = None
         self._parsed: dict[str, tuple[str, ParsedFile]] = {}
-        self._shared: Templates = {}
+        self._shared = Shared()
         self._turn = 0
         self._left = pruning.Leftovers()
 

@@ -7,7 +7,8 @@ from daemon.cluster.indexes import AUTOSCALERS
 from daemon.syncing.desired import Wishes
 from daemon.syncing.manifests import Unusable, pods_of, retargeted
 from daemon.syncing.scope import Scope
-from plans.analysis.resolve import Templates, named
+from daemon.syncing.sharing import Shared
+from plans.analysis.resolve import named
 from plans.manifests.bundle import Bundle
 from plans.manifests.experiment import Experiment
 from plans.manifests.rollout import Rollout
@@ -28,7 +29,7 @@ def wishes_of(
     bundle: Bundle,
     commit: str,
     scope: Scope,
-    shared: Templates,
+    shared: Shared,
     earlier: Wishes,
     subject: str = "",
     author: str = "",
@@ -52,7 +53,7 @@ def wishes_of(
         else:
             wishes.objects[key] = obj
 
-    templates = {**shared, **bundle.templates}
+    templates = shared.with_own(bundle.templates)
     runnable: Mapping[Key, Rollout | Experiment] = {**bundle.rollouts, **bundle.experiments}
     for key, each in runnable.items():
         state, names = state_key(key), _names(each)
@@ -86,13 +87,15 @@ def _names(given: Rollout | Experiment) -> list[Key]:
 def _manifest(
     given: Rollout | Experiment,
     wishes: Wishes,
-    available: Templates,
+    shared: Shared,
     autoscaled: bool,
     earlier: Manifest | None,
 ) -> Manifest:
-    namespace = given.metadata.namespace
+    namespace, available = given.metadata.namespace, shared.templates
     keys = [key for block in analysis_blocks(given) for key in named(block, namespace, available)]
     for key in keys:
+        if key in shared.disputed:
+            raise Unusable(f"{key} is defined differently by two other sources")
         if key not in available:
             raise Unusable(f"{key} is not in any source")
     templates = {key: available[key] for key in sorted(keys)}

@@ -6,6 +6,7 @@ from collections import Counter
 from daemon.sources.settings import SourceSettings
 from daemon.syncing.desired import Wishes
 from daemon.syncing.scope import Scope
+from daemon.syncing.sharing import Shared
 from daemon.syncing.wishing import wishes_of
 from plans.manifests.bundle import assemble
 from plans.manifests.documents import parse
@@ -53,7 +54,7 @@ class World:
         assert not bundle.errors, bundle.errors
         id = f"commit-{len(self.commits)}"
         self.commits[id] = rollout
-        self.wishes = wishes_of(bundle, id, _SCOPE, {}, self.wishes)
+        self.wishes = wishes_of(bundle, id, _SCOPE, Shared(), self.wishes)
         self.process.wake(STATE, *self.wishes.objects)
 
     def command(self, verb, **options):
