@@ -58,6 +58,20 @@ def test_a_router_that_is_cut_off_holds_the_step_and_the_drain(team):
     assert load.total.failed == 0
 
 
+def test_the_next_pods_start_while_the_router_applies_a_weight_but_get_no_traffic(team):
+    strategy = apps.canary(weight(25), PAUSE, weight(50))
+    team.deploy(apps.rollout("v1", strategy), apps.network(team.namespace))
+    team.push(apps.rollout("v2", strategy))
+    team.wait(phase="Paused", confirmedWeight=25)
+    assert team.sizes() == {"v1": 4, "v2": 1}
+    with team.traefik.cut_off():
+        team.give("promote")
+        team.wait_for_sizes(v1=4, v2=4)
+        team.wait(wantedWeight=50, confirmedWeight=25, says="traefik")
+        assert _canary_weight(team) == "50"
+    team.wait(phase="Healthy")
+
+
 def test_hand_edits_are_undone_without_a_sync(team):
     team.deploy(app("v1"), apps.network(team.namespace))
     team.push(app("v2"))

@@ -1,3 +1,4 @@
+import json
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 
@@ -87,8 +88,7 @@ def test_a_replica_that_is_down_is_named():
     assert verdict(replica.get, "/") == f"proxy at {api.url} cannot be reached"
 
 
-def test_callers_share_a_reply_but_not_one_from_before_their_write(api, monkeypatch):
-    monkeypatch.setattr(module, "_FRESH_SECONDS", 60)
+def test_callers_share_a_reply_but_not_one_from_before_their_write(api):
     [replica], early = ready(url=api.url), datetime.now(UTC)
     api.open.clear()
     with ThreadPoolExecutor(9) as pool:
@@ -107,6 +107,23 @@ def test_a_shared_reply_expires(api):
     replica.get("/", early)
     api.reply = {"n": 2}
     eventually(lambda: replica.get("/", early) == {"n": 2})
+
+
+def test_a_reply_is_parsed_again_only_if_it_changed_or_failed(api):
+    [replica], parsed = ready(url=api.url), []
+
+    def parse(body):
+        parsed.append(json.loads(body)["n"])
+        return parsed[-1]
+
+    assert [replica.get("/", parse=parse) for _ in range(2)] == [1, 1]
+    api.reply = {"n": 2}
+    assert replica.get("/", parse=parse) == 2
+    api.status = 500
+    assert "answered 500" in verdict(replica.get, "/", None, parse)
+    api.status = 200
+    assert replica.get("/", parse=parse) == 2
+    assert (parsed, len(api.requests)) == ([1, 2, 2], 5)
 
 
 def test_a_hanging_replica_holds_up_one_caller_and_then_recovers(api):
