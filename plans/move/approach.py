@@ -6,6 +6,7 @@ from plans.move.evidence import Evidence, weigh
 from plans.move.sizes import next_sizes
 from plans.move.splits import next_split, shortage
 from plans.move.target import Inquiry, Scene, Target
+from plans.pods.fleet import Fleet
 from plans.traffic import Proof
 
 
@@ -52,8 +53,19 @@ def _waiting(
         return shortage(scene.fleet, target.home, 1) or "Waiting for pods to become available"
     if not settled:
         return "Waiting for the ReplicaSets to reach their sizes"
+    if target.budget and (outstaying := _outstaying(scene.fleet)):
+        return f"Waiting for the surplus pods of revision {outstaying} to stop serving"
     for backend in target.split.backends:
         count = target.ready.get(backend.revision, 0) if backend.weight else 0
         if short := shortage(scene.fleet, backend.revision, count, backend.service):
             return short
     return evidence.waiting
+
+
+def _outstaying(fleet: Fleet) -> str | None:
+    """By pod count, a revision keeps its share until the pods go, whatever its size says."""
+    serving = {
+        rev: count for rev, each in fleet.replica_sets.items() if (count := fleet.serving(each))
+    }
+    surplus = (revision for revision, count in serving.items() if count > fleet.size(revision))
+    return next(surplus, None) if len(serving) > 1 else None

@@ -99,8 +99,7 @@ def shared_endpoints(name: str, service: Service, fleet: Fleet) -> Endpoints:
         if pod.ready_since and has_labels(labels_of(pod.obj), service.selector)
     }
     listed = service.listed.keys() & {pod.name for pod in pods}
-    lists_unready = service.obj["spec"].get("publishNotReadyAddresses")
-    if not (selected <= listed if lists_unready else selected == listed):
+    if not (selected <= listed if service.lists_unready else selected == listed):
         raise _Unlisted(f"Service {name} does not list exactly the ready pods yet")
     ready = frozenset(address for pod in selected for address in service.listed[pod])
     return Endpoints(ready, len(selected), None, service.cluster_ips)

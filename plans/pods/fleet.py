@@ -89,6 +89,10 @@ class Service:
     def cluster_ips(self) -> frozenset[str]:
         return frozenset(dig(self.obj, "spec", "clusterIPs", default=()))
 
+    @property
+    def lists_unready(self) -> bool:
+        return bool(dig(self.obj, "spec", "publishNotReadyAddresses"))
+
     @cached_property
     def listed(self) -> dict[str, list[str]]:
         """The addresses of each pod that its EndpointSlices list as ready."""
@@ -128,6 +132,14 @@ class Fleet:
 
     def ready(self, revision: str) -> list[Pod]:
         return [pod for pod in self.pods(revision) if pod.ready_since]
+
+    def serving(self, replica_set: ReplicaSet) -> int:
+        """Its pods that are ready, or that a Service still lists although they are gone."""
+        # A pod is named after its ReplicaSet, unless that name is too long.
+        names = (replica_set.obj["metadata"]["name"] + "-", *(pod.name for pod in replica_set.pods))
+        services = (each for each in self.services.values() if not each.lists_unready)
+        listed = {name for each in services for name in each.listed if name.startswith(names)}
+        return len(listed.union(pod.name for pod in replica_set.pods if pod.ready_since))
 
     def alive(self, revision: str) -> bool:
         return self.size(revision) > 0 and bool(self.ready(revision))

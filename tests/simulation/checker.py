@@ -149,7 +149,8 @@ class Write:
         require(left >= self.replicas - spare, "Drain last", f"{left} of {self.replicas} are left")
 
     def _check_progress(self, earlier):
-        if self.status["phase"] == "Healthy" != earlier.get("phase"):
+        healthy = self.status["phase"] == "Healthy" != earlier.get("phase")
+        if healthy:
             version = version_of(self.spec["template"]["spec"])
             pods = selected(self.seen, {HASH: self.status["currentRevision"]})
             ready = sum(is_ready(pod) and version_of(pod["spec"]) == version for pod in pods)
@@ -163,6 +164,23 @@ class Write:
         moved_on = was.get("id") == self.release["id"] and self.release["stage"] > was["stage"]
         if self.routed and (reached or moved_on) and not self.release["skipsSteps"]:
             self._check_gate(self.release["stage"] + reached)
+        shut_off = (
+            "aborted" in self.release
+            and was.get("id") == self.release["id"]
+            and self.status["confirmedWeight"] < earlier["confirmedWeight"]
+        )
+        if self.canary and not self.routed and (healthy or reached or shut_off):
+            self._check_division()
+
+    def _check_division(self):
+        """By pod count, a pod takes requests until it is gone, whatever its ReplicaSet's size."""
+        counts = [
+            (ready, each["spec"]["replicas"])
+            for each in _of(self.seen, "ReplicaSet").values()
+            if (ready := sum(map(is_ready, pods_of(self.seen, each))))
+        ]
+        settled = len(counts) < 2 or all(ready <= size for ready, size in counts)
+        require(settled, "Gate", f"it has arrived, with these ready pods and sizes: {counts}")
 
     def _check_gate(self, steps_reached):
         steps = self.canary["steps"]

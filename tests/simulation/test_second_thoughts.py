@@ -49,6 +49,21 @@ def test_dropping_a_service_never_leaves_the_active_one_unpinned():
     assert selector["rollouts-pod-template-hash"] == world.status["stableRevision"]
 
 
+def test_an_abort_by_pod_count_is_in_effect_only_once_no_service_lists_the_pods():
+    world = world_at(
+        {"canary": {"steps": [weight(20), PAUSE], "maxSurge": 2, "maxUnavailable": 0}}, "v2"
+    )
+    run_slices, world.cluster.run_slices = world.cluster.run_slices, lambda: False
+    world.command("abort")
+    world.run_to_rest()
+    assert world.sizes() == [("v1", 4)]
+    assert world.status["confirmedWeight"] == 20
+    assert "to stop serving" in world.status["message"]
+    world.cluster.run_slices = run_slices
+    world.run_to_rest()
+    assert world.status["confirmedWeight"] == 0
+
+
 def test_a_mistyped_service_can_be_corrected():
     world = world_at(CANARY)
     world.checked = False
