@@ -70,8 +70,11 @@ def at_rest(bench):
         with bench.stage(TUNED) as (product, _, _):
             product.deploy(apps)
             product.restart(DEFAULT)
-            time.sleep(bench.scaled(15, least=3))
-            peers[product.name] = _rest(product, bench.scaled(15, least=3))
+            # After a start it looks at every Rollout, and writes to some.
+            settling = bench.scaled(20, least=3)
+            time.sleep(settling)
+            product.wait_for_quiet(settling)
+            peers[product.name] = _rest(product, ours.seconds)
     work = f"{len(apps):,} Rollouts at rest"
     yield Row(
         f"{work}: writes",
@@ -139,7 +142,9 @@ def tenfold(bench):
             return effort, product.usage().peak_mib
 
     size = bench.scaled(1000)
-    (few, few_mib), (many, many_mib) = deploy(size), deploy(10 * size)
+    # A short run feels a shared machine's moods more than a long one.
+    few, few_mib = sorted(deploy(size) for _ in range(3))[1]
+    many, many_mib = deploy(10 * size)
     yield Row(
         f"{10 * size:,} Rollouts: peak memory",
         f"{many_mib:.0f} MiB, {many_mib / few_mib:.1f} times the {few_mib:.0f} MiB of {size:,}",
@@ -153,7 +158,8 @@ def tenfold(bench):
         target="at most 12 times",
         met=many.seconds <= 12 * few.seconds,
     )
-    yield Row("Where that time went", many.load())
+    yield Row(f"Where the time of {size:,} went", few.load())
+    yield Row(f"Where the time of {10 * size:,} went", many.load())
 
 
 def _effort(product, hand_over, apps):
