@@ -187,6 +187,8 @@ def _moved(value, namespace):
 def _fit_to_sandbox(obj, url):
     if obj["kind"] == "TLSRoute":  # Its CRD no longer serves the alpha versions.
         obj["apiVersion"] = "gateway.networking.k8s.io/v1"
+    for port in dig(obj, "spec", "ports", default=()):
+        port.pop("nodePort", None)  # Another case's Service may have drawn it.
     if routing := dig(obj, "spec", "strategy", "canary", "trafficRouting"):
         routing["confirm"] = "none"
     for metric in dig(obj, "spec", "metrics", default=()):
