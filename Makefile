@@ -61,8 +61,11 @@ soak: .venv/.test
 demo: .venv/.demo
 	$(BIN)/weighbridge demo
 
+# It also takes the paths that test-routers and test-flagger take.
 bench: .venv/.bench
-	$(BIN)/python -m tests.bench $(CASES) $(if $(PEER),--peer "$(PEER)") $(if $(PEER_CRDS),--peer-crds "$(PEER_CRDS)")
+	$(BIN)/python -m daemon.sandbox.isolated $(BIN)/python -m tests.bench $(CASES) \
+		$(if $(BASELINE),--baseline "$(BASELINE)") \
+		$(if $(PEER),--peer "$(PEER)") $(if $(PEER_CRDS),--peer-crds "$(PEER_CRDS)")
 
 bench-judge: .venv/.test
 	$(BIN)/python -m tests.bench.judge

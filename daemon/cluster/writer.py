@@ -12,10 +12,8 @@ from plans import diff
 from plans.context.plan import Change
 from plans.errors import ApiError, Conflict, Forbidden, Immutable
 from plans.fights import fields_of
-from plans.objects import POD, REPLICA_SET, ROLLOUT_STATE, Key, Obj, key_of
+from plans.objects import POD, REPLICA_SET, Key, Obj, key_of
 
-# Once this list is cleared, the API server stops noting who wrote each field of an object.
-_UNTRACK = [{"op": "add", "path": "/metadata/managedFields", "value": [{}]}]
 # The server's refusals carry no reason of their own for this.
 _IMMUTABLE = re.compile(
     "immutable|may not change once set|cannot change roleRef|updates to .* are forbidden"
@@ -153,8 +151,7 @@ class Writer:
         key, result = key_of(wanted), self._client.create(wanted)
         log.info("created", object=str(key))
         self._futile.pop(key, None)
-        # For a state, that bookkeeping would be 40% of the server's work at every status write.
-        return self._client.patch(key, _UNTRACK) if key.kind == ROLLOUT_STATE else result
+        return result
 
     def _patch(self, live: Obj, wanted: Obj, subresource: str, longest_wait: float) -> Obj:
         key, changes = key_of(live), diff.patch(live, wanted)

@@ -16,7 +16,9 @@ from plans.state.rollout import WARNINGS, Entry, EventReason, Status
 from plans.state.source import SourceCommand
 from plans.strategies.commands import credit
 
-_ROUTINE = (EventReason.WRITTEN, EventReason.CONFIRMED)
+_ROUTINE: tuple[EventReason, ...] = (EventReason.WRITTEN, EventReason.CONFIRMED)
+# They come by the thousand when a cluster is filled, and take no traffic from anything.
+_FIRST_DEPLOY = (EventReason.STARTED, EventReason.PROMOTED)
 
 log = structlog.get_logger()
 
@@ -29,11 +31,13 @@ class Events:
         )
 
     def __call__(self, state: Obj, before: Status, after: Status) -> None:
-        metadata = state["metadata"]
+        metadata, routine = state["metadata"], _ROUTINE
+        if not before.stable_revision and after.stable_revision in (None, after.current_revision):
+            routine += _FIRST_DEPLOY
         for entry in after.entries_since(before.journal[-1].id if before.journal else 0):
             rollout = f"{metadata['namespace']}/{metadata['name']}"
             log.info(entry.message, rollout=rollout, type=str(entry.type))
-            if entry.type not in _ROUTINE:
+            if entry.type not in routine:
                 self._queue.add((metadata["namespace"], partial(self._post, state, entry)))
 
     def of_source(self, state: Obj, commands: Sequence[SourceCommand]) -> None:

@@ -22,11 +22,12 @@ class Daemon:
         settings: Obj,
         env: Mapping[str, str] | None = None,
         arguments: Sequence[str] = (),
+        program: Path | None = None,
     ) -> None:
         self.settings_file, self.log = folder / "weighbridge.yaml", folder / "weighbridge.log"
         self.settings_file.write_text(yaml.safe_dump(settings, sort_keys=False))
-        self._command = [sys.executable, "-Pm", "daemon", "run", f"--config={self.settings_file}"]
-        self._command += arguments
+        start = [str(program)] if program else [sys.executable, "-Pm", "daemon"]
+        self._command = [*start, "run", f"--config={self.settings_file}", *arguments]
         # A killed daemon leaves its clones behind.
         self._env = {"KUBECONFIG": str(kubeconfig), "TMPDIR": str(folder), **(env or {})}
 

@@ -40,6 +40,7 @@ class PassContext:
     @property
     def move_context(self) -> MoveContext:
         observed, status = self.observed, self.status
+        is_applied = observed.applied and not status.unwiring
         return MoveContext(
             now=self.now,
             revisions=self.revisions,
@@ -50,7 +51,7 @@ class PassContext:
             workload=status.workload,
             deployments=observed.deployments,
             witnesses=observed.witnesses,
-            applied=observed.status.traffic.serial if observed.applied else None,
+            applied=observed.status.traffic.serial if is_applied else None,
             fault=observed.fault,
         )
 

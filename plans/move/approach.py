@@ -44,10 +44,7 @@ def approach(target: Target, before: MoveContext) -> Move:
         ledger.proof = None
     elif ledger.proof is None:
         ledger.doubt(ctx.now)
-    evidence = weigh(target, ctx)
-    if ledger.pending and evidence.holds:
-        ledger.confirm(evidence.proof)
-        ledger.router_ids = evidence.router_ids or ledger.router_ids
+    evidence = _confirm(target, ctx)
 
     step = next_split(target, ctx)
     if step.split is not None and step.split != ledger.wanted:
@@ -56,7 +53,7 @@ def approach(target: Target, before: MoveContext) -> Move:
             others = ctx.revisions.replica_sets.keys() - {target.fallback}
             ledger.past_unknown = any(map(ctx.revisions.size, others))
         ledger.write(step.split, ctx.now)
-        evidence = weigh(target, ctx)
+        evidence = _confirm(target, ctx)
     stuck_at = ledger.written_at + _STUCK_AFTER if ledger.pending and ledger.written_at else None
     ledger.reported_stuck = stuck_at is not None and stuck_at <= ctx.now
 
@@ -67,6 +64,15 @@ def approach(target: Target, before: MoveContext) -> Move:
     delays = (each.until for each in retiring.values())
     wake_times = (evidence.until, stuck_at, ctx.revisions.next_available_at(), *delays)
     return Move(ledger, sizes, retiring, workload, waiting, evidence.query, wake_times)
+
+
+def _confirm(target: Target, ctx: MoveContext) -> Evidence:
+    """Weigh the evidence, and note in the ledger if it suffices."""
+    ledger, evidence = ctx.ledger, weigh(target, ctx)
+    if ledger.pending and evidence.holds:
+        ledger.confirm(evidence.proof)
+        ledger.router_ids = evidence.router_ids or ledger.router_ids
+    return evidence
 
 
 def _waiting(

@@ -37,7 +37,8 @@ def weigh(target: Target, ctx: MoveContext) -> Evidence:
     if split is None or not (ledger.pending or by_pods):
         return Evidence(proof=ledger.proof)
     waiting = f"Waiting for {_subject(split, ctx.routed)}"
-    if ctx.applied != ledger.serial:
+    # A split that names no Service changes no object, so it need not have been recorded first.
+    if ctx.applied is None or (ledger.named and ctx.applied != ledger.serial):
         return Evidence(f"{waiting}: {ctx.fault}" if ctx.fault else waiting)
     if not ctx.sizing.replicas and not any(target.pods.values()):
         return Evidence()
@@ -54,7 +55,7 @@ def weigh(target: Target, ctx: MoveContext) -> Evidence:
 
 def _hear(query: Query, ctx: MoveContext, waiting: str) -> Evidence:
     witnesses = ctx.witnesses
-    if not witnesses.asked:
+    if not (witnesses.asked and (ctx.routed or query.endpoints)):
         asked, since = None, ctx.ledger.written_at
         proof = Proof.UNCONFIRMED if ctx.routed else Proof.ENDPOINTS
     elif witnesses.verdict is None or witnesses.verdict.key != query.key:

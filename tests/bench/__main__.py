@@ -9,17 +9,34 @@ import time
 import traceback
 from pathlib import Path
 
-from tests.bench.bench import HEADING, Bench, Row
-from tests.bench.cases import alb, commands, delay, endurance, fleets, traffic, writes
+from tests.bench.bench import Bench
+from tests.bench.cases import (
+    alb,
+    commands,
+    delay,
+    endurance,
+    flagger,
+    fleets,
+    real_routers,
+    rendering,
+    rest,
+    traffic,
+    writes,
+)
+from tests.bench.figures import HEADING, Row
 
 CASES = {
     "commands": commands.start_up,
-    "writes": writes.one_release,
+    "writes": writes.count,
     "delay": delay.own_delay,
     "alb": alb.five_steps,
+    "istio": real_routers.istio,
+    "ingress-nginx": real_routers.ingress_nginx,
+    "flagger": flagger.five_steps,
     "traffic": traffic.release_and_abort,
     "commit": fleets.one_commit,
-    "rest": fleets.at_rest,
+    "render": rendering.cold_start,
+    "rest": rest.at_rest,
     "dead-witness": endurance.dead_witness,
     "shared-alb": alb.shared,
     "soak": endurance.soak,
@@ -32,6 +49,8 @@ def parse_arguments():
     add = parser.add_argument
     add("cases", nargs="*", metavar="CASE", help=f"{', '.join(CASES)}; by default, all")
     add("--scale", type=float, default=1.0, metavar="F", help="multiplies sizes and repeats")
+    add("--runs", type=int, default=3, metavar="N", help="of each product, for a median")
+    add("--baseline", type=_existing, metavar="PATH", help="another version's `weighbridge`")
     add("--peer", type=_existing, metavar="PATH", help="an Argo Rollouts controller")
     add("--peer-crds", type=_existing, metavar="DIR", help="the folder of its CRDs")
     add("--profile", type=Path, metavar="DIR", help="profile the daemon, which skews the figures")
@@ -41,8 +60,8 @@ def parse_arguments():
         parser.error(f"there is no case {unknown[0]}; choose from {', '.join(CASES)}")
     if bool(arguments.peer) != bool(arguments.peer_crds):
         parser.error("--peer and --peer-crds go together")
-    if not arguments.scale > 0:
-        parser.error("--scale must be above 0")
+    if not (arguments.scale > 0 and arguments.runs > 0):
+        parser.error("--scale and --runs must be above 0")
     return arguments
 
 
@@ -54,7 +73,8 @@ def _existing(text):
 
 def main():
     """Exits with 1 if a case could not be run. A missed target is a result like any other."""
-    options = parse_arguments()
+    options = vars(parse_arguments())
+    cases, keep = options.pop("cases"), options.pop("keep")
     # The controllers inherit the environment, and must find no AWS account in it.
     for name in [name for name in os.environ if name.startswith("AWS_")]:
         del os.environ[name]
@@ -63,11 +83,11 @@ def main():
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
     folder, failed = Path(tempfile.mkdtemp(prefix="weighbridge-bench-")), False
-    print(f"{os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}, scale {options.scale:g}\n")
+    print(f"{os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}, scale {options['scale']:g}\n")
     print(HEADING, flush=True)
-    for name in options.cases or CASES:
+    for name in cases or CASES:
         began = time.monotonic()
-        bench = Bench(name, folder, options.scale, options.peer, options.peer_crds, options.profile)
+        bench = Bench(name, folder, **options)
         try:
             for row in CASES[name](bench):
                 print(row, flush=True)
@@ -76,7 +96,7 @@ def main():
             traceback.print_exc()
             print(Row(name, "**could not be run**"), flush=True)
         print(f"{name} took {time.monotonic() - began:.0f} s", file=sys.stderr)
-    if failed or options.keep:
+    if failed or keep:
         print(f"The logs are in {folder}", file=sys.stderr)
     else:
         shutil.rmtree(folder)

@@ -117,3 +117,17 @@ class App:
 def fleet(size, **fields):
     fields = {"replicas": 2, "steps": weights(20, 50), **fields}
     return [App(f"app-{n}", f"team-{n // _APPS_A_NAMESPACE}", **fields) for n in range(size)]
+
+
+def policies(apps):
+    """One for each namespace. Its window closes for a minute on leap days."""
+    spec = {"windows": [{"deny": "0 0 29 2 *", "duration": "1m", "timeZone": "UTC"}]}
+    return [
+        {
+            "apiVersion": "weighbridge.dev/v1alpha1",
+            "kind": "ReleasePolicy",
+            "metadata": {"name": "production", "namespace": namespace},
+            "spec": spec,
+        }
+        for namespace in sorted({app.namespace for app in apps})
+    ]

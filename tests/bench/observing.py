@@ -23,14 +23,18 @@ def canary_weight(traefik, app):
     return sum(child["weight"] for child in children if "-canary" in child["name"])
 
 
-@contextmanager
 def weights_served(traefik, app, every):
-    """A growing list of readings of the canary weight that Traefik is serving."""
+    return readings_of(lambda: canary_weight(traefik, app), every)
+
+
+@contextmanager
+def readings_of(read_weight, every):
+    """A growing list of readings of the canary weight that a router is serving."""
     readings, stopped = [], threading.Event()
 
     def poll():
         while not stopped.wait(every):
-            readings.append(Reading(time.time(), canary_weight(traefik, app)))
+            readings.append(Reading(time.time(), read_weight()))
 
     with ThreadPoolExecutor(1) as pool:
         polling = pool.submit(poll)

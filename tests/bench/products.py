@@ -18,11 +18,11 @@ from daemon.sandbox.daemon import Daemon
 from daemon.sandbox.node.follow import follow
 from daemon.sandbox.process import Process, flags
 from daemon.sandbox.repository import Repository
-from plans.objects import ROLLOUT, ROLLOUT_STATE, SOURCE_STATE, Kind, dig, key_of
+from plans.objects import ROLLOUT, ROLLOUT_STATE, SOURCE_STATE, dig
+from tests.bench.figures import BASELINE, OURS, PEER
 from tests.bench.usage import usage_of
 
 _HOME = "delivery"
-_LEASE = Kind("coordination.k8s.io", "Lease")
 # A wait fails when no Rollout's status has changed for this long.
 _STALL_SECONDS = 120
 
@@ -74,7 +74,7 @@ class Product(ABC):
 
     @abstractmethod
     def create(self, apps):
-        """Hand over new applications."""
+        """Hand over new applications. Returns when that reached the controller."""
 
     @abstractmethod
     def update(self, apps):
@@ -166,24 +166,30 @@ class Weighbridge(Product):
 
     kind = ROLLOUT_STATE
 
-    def __init__(self, sandbox, witnesses=(), env=None):
-        super().__init__(sandbox, "Weighbridge", env)
-        self._repository = Repository(sandbox.new_folder("repository"))
+    def __init__(self, sandbox, witnesses=(), env=None, program=None):
+        """`program` is another installation's `weighbridge`."""
+        super().__init__(sandbox, BASELINE if program else OURS, env)
+        self.repository = Repository(sandbox.new_folder("repository"))
+        self.files_of = lambda app: {f"{app.name}.yaml": app.objects()}
         self._source = SOURCE_STATE.key(_HOME, "apps")
-        self._address = f"127.0.0.1:{sandbox.network.free_port()}"
-        self._settings = {
-            "sources": [{"name": "apps", "url": self._repository.url, "interval": "30s"}],
+        address = f"127.0.0.1:{sandbox.network.free_port()}"
+        self.url = f"http://{address}"
+        settings = {
+            "sources": [{"name": "apps", "url": self.repository.url, "interval": "30s"}],
             "witnesses": list(witnesses),
             "namespace": _HOME,
-            "listen": self._address,
+            "listen": address,
         }
+        folder = sandbox.new_folder("daemon")
+        self.daemon = Daemon(folder, self.user.kubeconfig, settings, env, program=program)
+
+    @property
+    def process(self):
+        return self.daemon.process
 
     def start(self):
-        self._repository.commit({"README": "Applications\n"})
-        folder = self.sandbox.new_folder("daemon")
-        daemon = Daemon(folder, self.user.kubeconfig, self._settings, self.env)
-        daemon.start()
-        self.process = daemon.process
+        self.repository.commit({"README": "Applications\n"})
+        self.daemon.start()
         self.process.wait_until(lambda: self.client.find(SOURCE_STATE, fresh=True))
         self.process.wait_until(lambda: dig(self.client.get(self._source), "status", "phase"))
 
@@ -192,10 +198,13 @@ class Weighbridge(Product):
         return self.update(apps)
 
     def update(self, apps):
-        commit = self._repository.commit({f"{app.name}.yaml": app.objects() for app in apps})
+        commit = self.repository.commit(dict(i for a in apps for i in self.files_of(a).items()))
         self._expect(apps, lambda _: commit)
-        began = time.time()
-        self._request = sources.ask(self.client, self._source)
+        return self.ask()
+
+    def ask(self):
+        """Ask for a sync. Returns when that began."""
+        began, self._request = time.time(), sources.ask(self.client, self._source)
         return began
 
     def wait_for_sync(self):
@@ -207,7 +216,7 @@ class Weighbridge(Product):
         rollouts.give(self.client, self.kind.key(app.namespace, app.name), "abort")
 
     def metric(self, name):
-        text = urllib3.request("GET", f"http://{self._address}/metrics").data.decode()
+        text = urllib3.request("GET", f"{self.url}/metrics").data.decode()
         samples = (s for family in text_string_to_metric_families(text) for s in family.samples)
         (value,) = (sample.value for sample in samples if sample.name == name)
         return value
@@ -216,24 +225,14 @@ class Weighbridge(Product):
         return dig(obj, "status", "commit"), dig(obj, "status", "phase") == "Healthy"
 
 
-class Tuning(NamedTuple):
-    name: str
-    flags: dict
-
-
-DEFAULT = Tuning("peer", {})
-# A negative rate turns client-go's limiter off. Weighbridge has none.
-TUNED = Tuning("tuned peer", {"qps": -1})
-
-
 class Peer(Product):
-    """Argo Rollouts, with the harness as its Git syncer."""
+    """Argo Rollouts, tuned, with the harness as its Git syncer."""
 
     kind = ROLLOUT
 
-    def __init__(self, sandbox, program, crd_folder, tuning, env=None):
-        super().__init__(sandbox, tuning.name, env or {})
-        self._program, self._tuning = program, tuning
+    def __init__(self, sandbox, program, crd_folder, env=None):
+        super().__init__(sandbox, PEER, env or {})
+        self._program = program
         documents = (
             document
             for path in sorted(crd_folder.glob("*.yaml"))
@@ -248,33 +247,27 @@ class Peer(Product):
             "healthzPort": -1,
             "metricsPort": -1,
             "aws-verify-target-group": str("AWS_ENDPOINT_URL" in self.env).lower(),
-            **self._tuning.flags,
+            # A negative rate turns client-go's limiter off. Weighbridge has none.
+            "qps": -1,
+            # It would lose its Lease while it is frozen.
+            "leader-elect": "false",
         }
         log = self.sandbox.new_folder("peer") / "peer.log"
         env = {"POD_NAMESPACE": _HOME, **self.env}
         self.process = Process([self._program, *flags(settings)], log, env)
         self.process.wait_until(lambda: "Started rollout workers" in log.read_text())
 
-    def restart(self, tuning):
-        self.process.stop()
-        # Or the new process would wait for it to expire.
-        for lease in self.client.list(_LEASE, _HOME):
-            self.client.delete(key_of(lease))
-        self.name, self._tuning = tuning.name, tuning
-        self.start()
-
     def create(self, apps):
         self._create_namespaces(apps)
-        self._expect(apps, lambda app: app.image)
         # A Rollout that arrives before its Services would be refused, and retried only later.
         self._apply(obj for app in apps for obj in app.objects() if obj["kind"] != "Rollout")
-        self._apply(app.rollout() for app in apps)
+        return self.update(apps)
 
     def update(self, apps):
         """It is frozen meanwhile, so that it is not charged for the time that applying takes."""
-        self._expect(apps, lambda app: app.image)
         with frozen(self.process):
             self._apply(app.rollout() for app in apps)
+            self._expect(apps, lambda app: app.image)
         return time.time()
 
     def abort(self, app):

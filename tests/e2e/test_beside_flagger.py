@@ -10,20 +10,17 @@ import pytest
 import yaml
 
 from daemon.sandbox.node.follow import follow
-from daemon.sandbox.process import Process, answers, flags
 from daemon.sandbox.traffic.load import Load
 from plans.api.policy import WebhookType
 from plans.manifests.bundle import assemble
 from plans.manifests.documents import parse
 from plans.objects import DEPLOYMENT, INGRESS, SERVICE, Kind, annotations_of, dig, key_of, labels_of
 from routers import registry
-from tests.conftest import REAL_CRDS
 from tests.support import flagger
 from tests.support.canned_server import canned_server
+from tests.support.real_flagger import Flagger, running_flagger
 from tests.support.waiting import consistently, eventually
 
-CRDS = REAL_CRDS.parent / "flagger/fluxcd__flagger/artifacts/flagger/crd.yaml"
-CANARY = Kind("flagger.app", "Canary")
 ROUTES = {
     "nginx": INGRESS,
     "gatewayapi:v1": Kind("gateway.networking.k8s.io", "HTTPRoute"),
@@ -45,42 +42,8 @@ pytestmark = [
 
 @pytest.fixture(scope="session")
 def controller(sandbox, prometheus):
-    if not sandbox.network.pods_take_connections:
-        pytest.fail("Flagger listens on every address, so it runs only in a network namespace")
-    sandbox.install_crds(yaml.safe_load_all(CRDS.read_text()))
-    port = sandbox.network.free_port()
-    settings = {"kubeconfig": sandbox.kubeconfig, "metrics-server": prometheus.url, "port": port}
-    settings["control-loop-interval"] = "1s"
-    process = Process([os.environ["FLAGGER"], *flags(settings)], sandbox.folder / "flagger.log")
-    process.wait_until(lambda: answers(f"http://127.0.0.1:{port}/healthz"))
-    yield
-    process.stop()
-
-
-class Flagger:
-    """A namespace whose files are applied for Flagger to act on."""
-
-    def __init__(self, sandbox, namespace):
-        self.sandbox, self.namespace = sandbox, namespace
-        self.key = CANARY.key(namespace, "app")
-        sandbox.create_namespace(namespace)
-
-    def apply(self, *objects):
-        for obj in objects:
-            # With the count in it, each apply would wake the Deployment that Flagger keeps at zero.
-            is_running = obj["kind"] == "Deployment" and self.sandbox.client.get(self.key)
-            spec = {k: v for k, v in obj["spec"].items() if not (is_running and k == "replicas")}
-            self.sandbox.apply(obj | {"spec": spec}, namespace=self.namespace)
-
-    def wait(self, phase):
-        def reached():
-            assert dig(self.sandbox.client.get(self.key), "status", "phase") == phase
-
-        eventually(reached, 180)
-
-    def let_go(self):
-        path = self.sandbox.client.path(self.key)
-        self.sandbox.client.request("DELETE", path, query={"propagationPolicy": "Orphan"})
+    with running_flagger(sandbox, sandbox.kubeconfig, prometheus.url):
+        yield
 
 
 @pytest.fixture

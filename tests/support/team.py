@@ -125,13 +125,13 @@ class Team:
             sizes[version] = sizes.get(version, 0) + spec["replicas"]
         return sizes
 
-    def wait_for_sizes(self, **sizes):
+    def wait_for_sizes(self, timeout=30, **sizes):
         __tracebackhide__ = True
 
         def reached():
             assert self.sizes() == sizes, self.status().get("message")
 
-        eventually(reached)
+        eventually(reached, timeout)
 
     def load(self, rate=30):
         """Requests through Traefik, for the host that is named like the namespace."""

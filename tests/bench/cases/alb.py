@@ -2,11 +2,10 @@
 
 import time
 from collections import Counter
-from statistics import median
 from typing import NamedTuple
 
-from tests.bench.bench import Row, each
 from tests.bench.cases.delay import delay_row, delays
+from tests.bench.figures import BASELINE, OURS, PEER
 from tests.bench.manifests import FIVE_WEIGHTS, App, fleet, weights
 from tests.bench.observing import wait_for_drain
 
@@ -16,56 +15,46 @@ LAG = 1.0
 class Timing(NamedTuple):
     steps: float
     healthy: float
-    # How often the listener changed on the way to Healthy.
-    changes: int
     reactions: list
 
 
+class Sharing(NamedTuple):
+    seconds: float
+    busiest: int
+    calls: Counter
+
+
 def five_steps(bench):
-    runs = _timings(bench, None, bench.scaled(3))
-    steps, healthy = median(run.steps for run in runs), median(run.healthy for run in runs)
-    peers = {tuning.name: _timings(bench, tuning, 1)[0] for tuning in bench.peers()}
-    lag = len(FIVE_WEIGHTS) * LAG
-    yield Row(
+    runs = bench.compare(lambda contender: _release(bench, contender), PEER)
+    steps = runs.of(lambda run: run.steps)
+    is_quick = steps.median() <= 1.3 * len(FIVE_WEIGHTS) * LAG
+    yield steps.row(
         "Five weight steps on ALB with 1 s of lag",
-        f"{steps:.2f} s",
-        each(peers, lambda timing: f"{timing.steps:.1f} s ({timing.steps / steps:.1f} times)"),
-        "at least 5 times faster",
-        all(timing.steps >= 5 * steps for timing in peers.values()) if peers else None,
+        "{:.1f} s",
+        "within 1.3 times the lag, and a fifth of the peer's",
+        is_quick and steps.at_most(0.2, PEER),
     )
-    yield Row(
-        "The same, against the router's own lag",
-        f"{steps / lag:.2f} times {lag:g} s",
-        target="within 1.3 times",
-        met=steps <= 1.3 * lag,
+    yield runs.of(lambda run: run.healthy).row("The same, on to `Healthy`", "{:.1f} s")
+    reactions = [delay for run in runs[OURS] for delay in run.reactions]
+    yield delay_row("ALB's weight changing to the next write", reactions)._replace(
+        target="", met=None
     )
-    yield Row(
-        "The same, on to `Healthy`",
-        f"{healthy:.2f} s, after {runs[0].changes} listener changes",
-        each(peers, lambda timing: f"{timing.healthy:.1f} s, after {timing.changes}"),
-    )
-    reactions = [delay for run in runs for delay in run.reactions]
-    yield delay_row("ALB's weight changing to the next write", reactions)
 
 
-def _timings(bench, tuning, repeats):
-    app, timings = App(router="alb", canary={"scaleDownDelaySeconds": 1}), []
-    with bench.stage(tuning, alb=True) as (product, _, alb):
+def _release(bench, contender):
+    app = App(router="alb", canary={"scaleDownDelaySeconds": 1})
+    with bench.stage(contender, alb=True) as (product, _, alb):
         product.deploy([app])
         alb.lag(LAG)
         alb.changed_at = history = _History()
+        app = app.next()
         with bench.profiling(product):
-            for _ in range(repeats):
-                app = app.next()
-                began = product.update([app])
-                healthy = product.reach([app])
-                steps = product.reach([app], step=len(FIVE_WEIGHTS))
-                changes = [at for at in history.times if began < at < healthy]
-                wait_for_drain(product.client, app)
-                actions = product.writes(began)
-                reactions = [] if tuning else delays([c for c in changes if c < steps], actions)
-                timings.append(Timing(steps - began, healthy - began, len(changes), reactions))
-    return timings
+            began = product.update([app])
+            healthy = product.reach([app])
+        steps = product.reach([app], step=len(FIVE_WEIGHTS))
+        wait_for_drain(product.client, app)
+        changes = [at for at in history.times if began < at < steps and contender == OURS]
+        return Timing(steps - began, healthy - began, delays(changes, product.writes(began)))
 
 
 class _History(dict):
@@ -81,17 +70,24 @@ class _History(dict):
 
 def shared(bench):
     apps = fleet(bench.scaled(100), router="alb", replicas=1, steps=weights(50))
-    with bench.stage(alb=True) as (product, _, alb):
-        product.deploy(apps)
-        alb.lag(LAG)
-        alb.aws.calls.clear()
-        with bench.profiling(product):
-            seconds = product.release([app.next() for app in apps])
-        busiest, calls = alb.aws.busiest_second(), Counter(c.operation for c in alb.aws.calls)
-    kinds = ", ".join(f"{count} {operation}" for operation, count in calls.most_common())
-    yield Row(
-        f"{len(apps)} Rollouts releasing on one ALB",
-        f"{busiest} calls in the busiest second; all `Healthy` in {seconds:.1f} s ({kinds})",
-        target="at most 5 AWS calls a second",
-        met=busiest <= 5,
+
+    def release(contender):
+        with bench.stage(contender, alb=True) as (product, _, alb):
+            product.deploy(apps)
+            alb.lag(LAG)
+            alb.aws.calls.clear()
+            with bench.profiling(product):
+                seconds = product.release([app.next() for app in apps])
+            calls = Counter(each.operation for each in alb.aws.calls)
+            return Sharing(seconds, alb.aws.busiest_second(), calls)
+
+    runs = bench.compare(release, BASELINE)
+    seconds, busiest = runs.of(lambda run: run.seconds), runs.of(lambda run: run.busiest)
+    work = f"{len(apps)} Rollouts stepping on one ALB"
+    yield seconds.row(work, "{:.0f} s", "half the baseline's", seconds.at_most(0.5, BASELINE))
+    work = "The same: AWS calls in the busiest second"
+    yield busiest.row(work, "{:g}", "at most 5", max(busiest[OURS]) <= 5)
+    yield runs.text_row(
+        "The same: calls in the last run",
+        lambda each: ", ".join(f"{count} {call}" for call, count in each[-1].calls.most_common()),
     )

@@ -8,7 +8,7 @@ from statistics import median
 
 import yaml
 
-from tests.bench.bench import Row
+from tests.bench.figures import Row
 from tests.bench.manifests import App
 
 
@@ -21,7 +21,7 @@ def start_up(bench):
     ):
         _run(arguments)  # warms the caches
         seconds = median(_run(arguments) for _ in range(bench.scaled(11, least=3)))
-        yield Row(work, f"{seconds:.2f} s", "", f"under {limit} s", seconds < limit)
+        yield Row(work, f"{seconds:.2f} s", target=f"under {limit} s", met=seconds < limit)
 
 
 def _run(arguments):

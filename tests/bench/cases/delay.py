@@ -4,7 +4,7 @@ import math
 from itertools import pairwise
 from statistics import median
 
-from tests.bench.bench import Row
+from tests.bench.figures import Row
 from tests.bench.manifests import FIVE_WEIGHTS, App
 from tests.bench.observing import pods_ready, wait_for_drain, weights_served
 

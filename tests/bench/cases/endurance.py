@@ -4,7 +4,8 @@ import time
 from statistics import median
 
 from daemon.sandbox.traffic.traefik import Traefik
-from tests.bench.bench import PROMPT, Row, witness
+from tests.bench.bench import PROMPT, witness
+from tests.bench.figures import Row
 from tests.bench.manifests import App, fleet, weights
 from tests.bench.observing import wait_for_drain
 from tests.bench.products import Weighbridge, frozen

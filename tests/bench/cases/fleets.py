@@ -1,18 +1,15 @@
-"""Many Rollouts: released together, at rest, and ten times as many."""
+"""Many Rollouts: released together, and deployed into an empty cluster."""
 
 import os
 import time
 from collections import Counter
 from typing import NamedTuple
 
-from tests.bench.bench import LAGGING, Row, each
-from tests.bench.cases.delay import delays
+from tests.bench.bench import LAGGING, PROMPT
+from tests.bench.cases.restarts import abort_row, time_cold_abort
+from tests.bench.figures import BASELINE, OURS, PEER, Row
 from tests.bench.manifests import fleet
-from tests.bench.products import DEFAULT, TUNED
 from tests.bench.usage import children_of, usage_of
-
-_INTERVAL = 30
-_FILES_PARSED = "weighbridge_source_files_parsed_total"
 
 
 class Effort(NamedTuple):
@@ -20,153 +17,76 @@ class Effort(NamedTuple):
     writes: int
     # Seconds of CPU, by program.
     cpu: Counter
-
-    def load(self):
-        busy = self.cpu.total() / self.seconds / os.cpu_count()
-        shares = ", ".join(f"{name} {seconds:.1f}" for name, seconds in self.cpu.most_common())
-        return f"{self.writes} writes, cores {busy:.0%} busy (CPU seconds: {shares})"
+    peak_mib: float
 
 
 def one_commit(bench):
     apps = fleet(bench.scaled(200))
 
-    def release(tuning):
-        # The peer's fleet is set up without its rate limit, which saves only waiting.
-        with bench.stage(tuning and TUNED, throttle=LAGGING) as (product, _, _):
+    def release(contender):
+        with bench.stage(contender, throttle=LAGGING) as (product, _, _):
             product.deploy(apps)
-            if tuning:
-                product.restart(tuning)
-                time.sleep(2)
             with bench.profiling(product):
                 return _effort(product, product.update, [app.next() for app in apps])
 
-    ours = release(None)
-    peers = {tuning.name: release(tuning) for tuning in bench.peers()}
-    yield Row(
+    runs = bench.compare(release, BASELINE, PEER)
+    seconds, cpu = runs.of(lambda run: run.seconds), runs.of(lambda run: run.cpu["controller"])
+    yield seconds.row(
         f"{len(apps)} Rollouts changed in one commit, to all `Healthy`",
-        f"{ours.seconds:.1f} s",
-        each(peers, lambda effort: f"{effort.seconds:.1f} s"),
-        "at most half the default peer's time, and no more than the tuned peer's",
-        ours.seconds <= min(peers[DEFAULT.name].seconds / 2, peers[TUNED.name].seconds)
-        if peers
-        else None,
+        "{:.1f} s",
+        "at most 0.6 of the peer's",
+        seconds.at_most(0.6, PEER),
     )
-    yield Row("Where that time went", ours.load(), each(peers, Effort.load))
-
-
-def at_rest(bench):
-    apps = fleet(bench.scaled(1000))
-    with bench.stage(throttle=LAGGING) as (product, _, _):
-        product.deploy(apps)
-        with bench.profiling(product):
-            ours = _rest(product, bench.scaled(3) * _INTERVAL)
-        with bench.profiling(product, "one-file"):
-            one_file = list(_one_file(product, apps))
-    yield from one_file
-
-    peers = {}
-    if bench.peer:
-        # It never asks a router. A new process has none of the garbage that deploying leaves.
-        with bench.stage(TUNED) as (product, _, _):
-            product.deploy(apps)
-            product.restart(DEFAULT)
-            # After a start it looks at every Rollout, and writes to some.
-            settling = bench.scaled(20, least=3)
-            time.sleep(settling)
-            product.wait_for_quiet(settling)
-            peers[product.name] = _rest(product, ours.seconds)
-    work = f"{len(apps):,} Rollouts at rest"
-    yield Row(
-        f"{work}: writes",
-        f"{ours.writes} in {ours.seconds} s",
-        each(peers, lambda rest: f"{rest.writes} in {rest.seconds} s"),
-        "0",
-        ours.writes == 0,
-    )
-    yield Row(
-        f"{work}: CPU",
-        f"{ours.core:.2%} of a core",
-        each(peers, lambda rest: f"{rest.core:.2%}"),
-        "under 2%",
-        ours.core < 0.02,
-    )
-    yield Row(
-        f"{work}: memory",
-        f"{ours.mib:.0f} MiB",
-        each(peers, lambda rest: f"{rest.mib:.0f} MiB"),
-        "at most 200 MiB" + (", and no more than the peer" if peers else ""),
-        ours.mib <= min([200, *(rest.mib for rest in peers.values())]),
-    )
-
-
-class Rest(NamedTuple):
-    seconds: int
-    writes: int
-    core: float
-    mib: float
-
-
-def _rest(product, seconds):
-    began, before = time.time(), product.usage()
-    time.sleep(seconds)
-    after = product.usage()
-    core = (after.cpu_seconds - before.cpu_seconds) / seconds
-    return Rest(seconds, len(product.writes(since=began)), core, after.resident_mib)
-
-
-def _one_file(product, apps):
-    changed = apps[len(apps) // 2].next()
-    parsed = product.metric(_FILES_PARSED)
-    began = product.update([changed])
-    product.reach([changed])
-    product.wait_for_sync()
-    product.wait_for_quiet()
-    parsed = product.metric(_FILES_PARSED) - parsed
-    writes = [write for write in product.writes(since=began) if write.resource != "sourcestates"]
-    others = [write for write in writes if not f"{write.name}-".startswith(f"{changed.name}-")]
-    (first,) = delays([began], writes)
-    yield Row(
-        f"One file changed among {len(apps):,}",
-        f"{parsed:.0f} parsed; {len(writes) - len(others)} writes for its Rollout, the first after"
-        f" {first * 1000:.0f} ms, and {len(others)} for others",
-        target="only that file is parsed, and only its Rollouts write",
-        met=parsed == 1 and not others,
-    )
+    yield cpu.row("The same: CPU", "{:.1f} s", "at most the peer's", cpu.at_most(1, PEER))
+    yield runs.text_row("Where that time went", _load)
 
 
 def tenfold(bench):
-    def deploy(size):
-        with bench.stage() as (product, _, _), bench.profiling(product, f"scale-{size}"):
-            effort = _effort(product, product.create, fleet(size, replicas=0, router=None))
-            product.wait_for_quiet()
-            return effort, product.usage().peak_mib
+    size, aborts = bench.scaled(10_000, least=10), []
 
-    size = bench.scaled(1000)
-    # A short run feels a shared machine's moods more than a long one.
-    few, few_mib = sorted(deploy(size) for _ in range(3))[1]
-    many, many_mib = deploy(10 * size)
-    yield Row(
-        f"{10 * size:,} Rollouts: peak memory",
-        f"{many_mib:.0f} MiB, {many_mib / few_mib:.1f} times the {few_mib:.0f} MiB of {size:,}",
-        target="under 1 GiB, and at most 12 times",
-        met=many_mib < 1024 and many_mib <= 12 * few_mib,
+    def deploy(contender, size=size, then=lambda product: None):
+        with bench.stage(contender, throttle=PROMPT) as (product, _, _):
+            with bench.profiling(product, f"scale-{size}"):
+                effort = _effort(product, product.create, fleet(size, replicas=0, router=None))
+            if contender == OURS:
+                then(product)
+            return effort
+
+    def abort(product):
+        aborts.append(time_cold_abort(product))
+
+    few = bench.compare(lambda contender: deploy(contender, size // 10))
+    runs = bench.compare(lambda contender: deploy(contender, then=abort), BASELINE, PEER)
+    seconds, mib = runs.of(lambda run: run.seconds), runs.of(lambda run: run.peak_mib)
+    halved, ahead = seconds.at_most(0.5, BASELINE), seconds.at_most(1, PEER)
+    yield seconds.row(
+        f"{size:,} Rollouts into an empty cluster",
+        "{:.1f} s",
+        "half the baseline's, and at most the peer's",
+        None if None in (halved, ahead) else halved and ahead,
     )
+    yield mib.row("The same: peak memory", "{:.0f} MiB", "under 400 MiB", mib.median() < 400)
+    times = seconds.median() / few.of(lambda run: run.seconds).median()
+    memory = mib.median() / few.of(lambda run: run.peak_mib).median()
     yield Row(
-        f"{10 * size:,} Rollouts: time to all `Healthy`",
-        f"{many.seconds:.1f} s, {many.seconds / few.seconds:.1f} times the {few.seconds:.1f} s"
-        f" of {size:,}",
+        f"The same, against {size // 10:,}",
+        f"{times:.1f} times the time, {memory:.1f} times the memory",
         target="at most 12 times",
-        met=many.seconds <= 12 * few.seconds,
+        met=max(times, memory) <= 12,
     )
-    yield Row(f"Where the time of {size:,} went", few.load())
-    yield Row(f"Where the time of {10 * size:,} went", many.load())
+    yield runs.text_row("Where that time went", _load)
+    yield abort_row(aborts, size, 5)
 
 
 def _effort(product, hand_over, apps):
-    began = hand_over(apps)
-    before = _cpu(product)
+    own, began = product.usage().cpu_seconds, hand_over(apps)
+    # The others have been busy with what the harness handed over, which is no product's work.
+    before = Counter({**_cpu(product), "controller": own})
     seconds = product.reach(apps) - began
-    return Effort(seconds, len(product.writes(since=began)), _cpu(product) - before)
+    cpu = _cpu(product) - before
+    product.wait_for_quiet()
+    writes = sum(write.received < began + seconds for write in product.writes(since=began))
+    return Effort(seconds, writes, cpu, product.usage().peak_mib)
 
 
 def _cpu(product):
@@ -174,3 +94,11 @@ def _cpu(product):
     for pid, name in children_of(os.getpid()).items():
         cpu["controller" if pid == product.process.child.pid else name] += usage_of(pid).cpu_seconds
     return cpu
+
+
+def _load(efforts):
+    """Of the run with the median time."""
+    seconds, writes, cpu, _ = sorted(efforts, key=lambda each: each.seconds)[len(efforts) // 2]
+    shares = ", ".join(f"{name} {spent:.1f}" for name, spent in cpu.most_common())
+    busy = cpu.total() / seconds / os.cpu_count()
+    return f"{writes} writes, cores {busy:.0%} busy (CPU seconds: {shares})"

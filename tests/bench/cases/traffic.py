@@ -3,10 +3,12 @@
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from operator import itemgetter
 from typing import NamedTuple
 
 from daemon.sandbox.traffic.load import Load, Served
-from tests.bench.bench import LAGGING, Row, each
+from tests.bench.bench import LAGGING
+from tests.bench.figures import OURS, PEER
 from tests.bench.manifests import FIVE_WEIGHTS, App, weights
 from tests.bench.observing import wait_for_drain, weights_served
 from tests.support.waiting import eventually
@@ -26,31 +28,30 @@ class Outcome(NamedTuple):
     served: Served
     early_steps: int
 
-    def __str__(self):
-        return (
-            f"{self.served.failed} of {self.served.sent} requests failed,"
-            f" {self.early_steps} of {len(FIVE_WEIGHTS)} steps ended early"
-        )
-
 
 def release_and_abort(bench):
-    ours = _outcomes(bench, None)
-    peers = {tuning.name: _outcomes(bench, tuning) for tuning in bench.peers()}
+    runs = bench.compare(lambda contender: _outcomes(bench, contender), PEER)
     for title, app in _APPS.items():
-        outcome = ours[app.name]
-        yield Row(
+        outcomes = runs.of(itemgetter(app.name))
+        yield outcomes.text_row(
             f"A release and an abort on a lagging Traefik, with {title}",
-            str(outcome),
-            each({name: outcomes[app.name] for name, outcomes in peers.items()}, str),
+            _totals,
             "none of either",
-            not (outcome.served.failed or outcome.early_steps),
+            not any(each.served.failed or each.early_steps for each in outcomes[OURS]),
         )
 
 
-def _outcomes(bench, tuning):
+def _totals(outcomes):
+    counts = ((each.served.failed, each.served.sent, each.early_steps) for each in outcomes)
+    failed, sent, early = map(sum, zip(*counts, strict=True))
+    steps = len(outcomes) * len(FIVE_WEIGHTS)
+    return f"{failed} of {sent:,} requests failed, {early} of {steps} steps ended early"
+
+
+def _outcomes(bench, contender):
     first = list(_APPS.values())
     good = [app.next() for app in first]
-    with bench.stage(tuning, throttle=LAGGING, proxy=True) as stage, ExitStack() as stack:
+    with bench.stage(contender, throttle=LAGGING, proxy=True) as stage, ExitStack() as stack:
         product, traefik, enter = stage.product, stage.traefik, stack.enter_context
         product.deploy(first)
         loads = {app.name: Load(traefik.url, app.host, rate=50) for app in first}
