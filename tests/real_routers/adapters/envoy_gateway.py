@@ -133,6 +133,7 @@ class EnvoyGateway(Adapter):
         (root / "config.yaml").write_text(json.dumps(_CONFIG))
         inside = ["unshare", f"--root={root}", "/envoy-gateway"]
         environment = {"KUBECONFIG": str(sandbox.kubeconfig), "KUBERNETES_SERVICE_HOST": ""}
+        environment["HOME"] = "/"
         certgen = [*inside, "certgen", "--disable-topology-injector"]
         subprocess.run(certgen, env=environment, check=True)
         self._unpack("envoy-gateway", root / "certs")
