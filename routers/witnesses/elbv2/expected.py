@@ -90,11 +90,19 @@ class Expected:
                 return False
             return now.weight == 0 or min(weights) >= now.weight < max(weights)
 
-        return [backend for backend in self._question.split.backends if not is_left(backend)]
+        backends = self._question.split.backends
+        return self._only_repointed() or [each for each in backends if not is_left(each)]
 
     def target_mismatch(self, backend: Backend, targets: Sequence[Target]) -> str | None:
         idle = backend.weight == 0 and not self._is_routed_to(backend)
         return target_mismatch(targets, self._question.endpoints[backend.name], idle)
+
+    def _only_repointed(self) -> list[Backend]:
+        """Those with another revision, if the split has no other news. Each costs an AWS call."""
+        split, earlier = self._question.split, self._question.earlier
+        if any((each.weights, each.routes) != (split.weights, split.routes) for each in earlier):
+            return []
+        return [now for now in split.backends if any(now not in s.backends for s in earlier)]
 
     def _is_routed_to(self, backend: Backend) -> bool:
         return any(route.backend == backend.name for route in self._question.split.routes)

@@ -15,7 +15,7 @@ T = TypeVar("T")
 _OLDEST_SECONDS = 120.0
 _BACK_OFF_SECONDS = 1.0
 # Readings that every Rollout needs may pass the queue on one turn out of this many.
-_COMMON_TURN = 3
+_COMMON_TURN = 15
 
 
 class Budget:

@@ -216,6 +216,24 @@ def test_a_new_revision_at_weight_zero_needs_its_targets(release):
     release.says("web-canary still has pods of another revision")
 
 
+def test_a_split_that_only_repoints_a_backend_reads_that_target_group_alone(controller, release):
+    stable, canary = release.asked.split.backends
+    moved = release.asked.split.model_copy(
+        update={"backends": (stable, canary.model_copy(update={"revision": "v9"}))}
+    )
+
+    def readings(**changes):
+        release.asked = replace(release.write(0).asked, **changes)
+        controller.aws.calls.clear()
+        release.says("confirmed")
+        return [call.operation for call in controller.aws.calls].count("DescribeTargetHealth")
+
+    assert readings(split=moved) == 1
+    # The same split is written again after someone's edit, which may have been of any selector.
+    controller.health["10.0.0.1"] = ("unhealthy", "Target.Timeout")
+    release.write(0).says("web-stable does not have enough healthy targets")
+
+
 def test_traffic_may_leave_a_backend_that_is_failing(controller, release):
     release.write(50).says("confirmed")
     controller.health["10.0.0.2"] = ("unhealthy", "Target.Timeout")
