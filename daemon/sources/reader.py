@@ -18,7 +18,7 @@ from daemon.sources.rendering.helm import helm_job
 from daemon.sources.rendering.job import Job
 from daemon.sources.rendering.kustomize import kustomize_job
 from daemon.sources.rendering.overlays import bases_among, likely_bases
-from daemon.sources.rendering.renderer import Renderer
+from daemon.sources.rendering.renderer import Renderer, Request
 from daemon.sources.selection import APP_SETTINGS, CHART, KUSTOMIZATIONS, Folder, select
 from daemon.sources.settings import SourceSettings
 from daemon.sources.tree import Entry, Tree, check_sizes, printable
@@ -37,6 +37,9 @@ class _Found:
         self.job: Job | None = None
         self.error: str | None = None
         self.is_library = False
+
+    def request(self, name: str) -> Request | None:
+        return self.job and Request(self.job, printable(name), self.folder.marker or APP_SETTINGS)
 
     def is_app(self, bases: set[str]) -> bool:
         """A base is one only if it has settings of its own."""
@@ -136,10 +139,13 @@ class Reader:
         """A broken overlay keeps its bases, which would otherwise be applied as they are."""
         uses = {each.path: each.job.inputs.bases for each in found.values() if each.job}
         bases = bases_among(uses)
+        apps = [(name, each) for name, each in sorted(found.items()) if each.is_app(bases)]
+        requests = (each.request(name) for name, each in apps if not each.error)
+        self._renderer.prepare([*filter(None, requests)])
         read = {
             name: self._read_app(tree, top, name, each, bases)
-            for name, each in sorted(found.items())
-            if each.folder.marker and each.is_app(bases)
+            for name, each in apps
+            if each.folder.marker
         }
         rendered = {each.path for each in found.values() if each.folder.marker}
         for each in (found[name] for name, (_, app) in read.items() if app.error):
@@ -171,10 +177,10 @@ class Reader:
             ids = [(path, tree.content_id(entry)) for path, entry in entries.items()]
             if folder.is_configured and (file := tree.find(APP_SETTINGS, folder.entry)):
                 ids.append((APP_SETTINGS, tree.content_id(file)))
-            if job is None:
+            if (request := found.request(name)) is None:
                 return files, replace(app, digest=digest_of(ids))
-            marker, namespace = folder.marker or APP_SETTINGS, found.settings.namespace
-            rendered, warnings = self._renderer.render(job, printable(name), marker, namespace)
+            job = request.job
+            rendered, warnings = self._renderer.render(request, found.settings.namespace)
         except SourceError as error:
             return {}, replace(app, error=str(error))
         if job.program == "helm":  # the source's settings choose among the same files
