@@ -217,6 +217,11 @@ class View:
         informer = self._informer(key.kind, key.namespace, key)
         return informer.get(key) if informer else None
 
+    def version(self, key: Key) -> int | None:
+        """The object's resourceVersion, without the cost of unpacking it."""
+        informer = self._informer(key.kind, key.namespace, key)
+        return informer.version(key) if informer else None
+
     def fetch(self, key: Key, api_version: str | None = None) -> Obj | None:
         """Also finds what the cache leaves out or holds in another API version."""
         cached = self.get(key)

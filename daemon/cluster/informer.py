@@ -47,6 +47,10 @@ class Informer:
         packed = self._objects.get(key)
         return packed.obj if packed else None
 
+    def version(self, key: Key) -> int | None:
+        packed = self._objects.get(key)
+        return packed.version if packed else None
+
     def all(self, namespace: str) -> list[Obj]:
         return [packed.obj for _, packed in self._within(namespace)]
 

@@ -13,7 +13,8 @@ from daemon.cluster.client import Client
 from daemon.commands import Refused, rollouts, sources, specs
 from daemon.commands.waiting import turns
 from daemon.manager import Manager
-from daemon.web.dashboard import ROLLOUT_PATH, UNKNOWN, is_ours
+from daemon.web.dashboard import ROLLOUT_PATH, UNKNOWN
+from daemon.web.listing import is_ours
 from daemon.web.messages import Refusal, Request, Response, Route, json, text
 from daemon.web.users import as_sender_of
 from plans.api.limits import LONGEST_REASON

@@ -10,9 +10,10 @@ from importlib.resources import files
 from daemon.commands import rollouts, view
 from daemon.commands.sources import summarise as summarise_source
 from daemon.manager import Manager
+from daemon.web.listing import Listing, is_ours
 from daemon.web.messages import Refusal, Request, Response, Route, json, text
 from daemon.web.users import Readers
-from plans.objects import POD, REPLICA_SET, ROLLOUT_STATE, SOURCE_STATE, Key, Obj, dig, key_of
+from plans.objects import POD, REPLICA_SET, ROLLOUT_STATE, SOURCE_STATE, Key, Obj, dig
 from plans.pods.images import images_of
 from plans.state.rollout import Status
 from plans.state.source import GONE
@@ -36,6 +37,7 @@ class Dashboard:
     def __init__(self, manager: Manager) -> None:
         self._manager = manager
         self._readers = Readers(manager.client)
+        self._listing = Listing(manager)
         self._asking = threading.Lock()
         self._answers: dict[str, tuple[float, Obj | None]] = {}
         self.routes = [
@@ -49,12 +51,12 @@ class Dashboard:
         sources = SOURCE_STATE.key(self._manager.namespace, "")
         may_see_sources = self._readable(request, {sources})
         everything = self._shared(request, self._everything) or {}
-        places = {ROLLOUT_STATE.key(each["namespace"], "") for each in everything["rollouts"]}
-        shown = {each.namespace for each in self._readable(request, places)}
+        rows = everything["rollouts"]
+        shown = self._readable(request, {ROLLOUT_STATE.key(namespace, "") for namespace in rows})
         return json(
             {
                 "sources": everything["sources"] if may_see_sources else [],
-                "rollouts": [each for each in everything["rollouts"] if each["namespace"] in shown],
+                "rollouts": [row for each in sorted(shown) for row in rows[each.namespace]],
                 "hasActions": self._manager.settings.dashboard.actions,
             }
         )
@@ -95,22 +97,10 @@ class Dashboard:
             self._asking.release()
 
     def _everything(self) -> Obj:
-        summaries = [view.summarise(state) for state in self._states()]
-        summaries.sort(key=lambda each: (each["namespace"], each["name"]))
         sources = [self._source(name) for name in self._manager.sources]
         others = map(self._source, sorted(self._manager.leases.abandoned))
         sources += [each for each in others if each["phase"] == GONE]
-        return {"sources": sources, "rollouts": summaries}
-
-    def _states(self) -> Iterator[Obj]:
-        manager = self._manager
-        if all(map(manager.leases.holds, manager.sources)):
-            keys = (key for source in manager.sources.values() for key in source.states())
-            yield from filter(None, map(manager.cache.view().get, keys))
-            return
-        for namespace in manager.settings.watched_namespaces or [""]:
-            for page in manager.client.pages(ROLLOUT_STATE, namespace):
-                yield from (state for state in page["items"] if is_ours(manager, state))
+        return {"sources": sources, "rollouts": self._listing.by_namespace()}
 
     def _source(self, name: str) -> Obj:
         state = self._manager.client.get(SOURCE_STATE.key(self._manager.namespace, name))
@@ -149,14 +139,6 @@ def _notices(source: Obj, key: Key) -> Iterator[str]:
         yield f"Source {source['name']} is {source['phase']}: {source['message']}"
     if str(key) in source["leftBehind"]:
         yield "It has left Git, and still runs"
-
-
-def is_ours(manager: Manager, state: Obj) -> bool:
-    """Another installation may keep its states in the same namespaces."""
-    source = manager.sources.get(owner_of(state) or "")
-    if source is None or source.owner.objection(state):
-        return False
-    return not source.scope.namespace_refusal(key_of(state))
 
 
 def _file(_: Request, name: str, extension: str) -> Response:
