@@ -44,7 +44,7 @@ test-routers: .venv/.test
 test-flagger: .venv/.test
 	$(BIN)/python -m daemon.sandbox.isolated $(PYTEST) -rsfE -m '' tests/e2e/test_beside_flagger.py
 
-# Give ISTIOD=PATH and ENVOY=PATH.
+# Give ENVOY=PATH, and either ISTIOD=PATH or ENVOY_GATEWAY=PATH.
 record-envoy: .venv/.test
 	$(BIN)/python -m daemon.sandbox.isolated $(BIN)/python -m pytest -p tests.real_routers.envoy.record \
 		tests/routers/witnesses/test_envoy_and_apisix.py tests/routers/witnesses/test_istio_witness.py

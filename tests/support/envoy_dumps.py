@@ -1,6 +1,7 @@
 """Envoy's `/config_dump` as three control planes would fill it, for objects that no recording has.
 
-Tests hold Istio's to the real replies in envoy_replies.py. The other two are modelled on source.
+Istio's and Envoy Gateway's pass the same tests as the real replies in envoy_replies.py. Emissary's
+is modelled on its source.
 """
 
 import re

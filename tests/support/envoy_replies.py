@@ -44,3 +44,4 @@ def _replies(proxy, objects):
 
 istio_gateway = partial(_replies, "istio-gateway")
 istio_sidecar = partial(_replies, "istio-sidecar")
+envoy_gateway = partial(_replies, "envoy-gateway")

@@ -41,22 +41,34 @@ class EnvoyGateway(Adapter):
     picks_by_chance = True
 
     def start(self):
-        sandbox = self.sandbox
-        self.port = sandbox.network.free_port()
-        row = crds.Served(_GROUP, "v1alpha1", "EnvoyProxy")
-        sandbox.install_crds([crds.schemaless(row, row.kinds)])
-        sandbox.create_namespace(NAMESPACE)
-        sandbox.apply(*self._installation(), namespace=NAMESPACE)
-        self._start_controller()
-        node = self.cleanup.enter_context(kubelet(sandbox, NAMESPACE))
-        certificates = self._unpack("envoy", sandbox.new_folder("certificates"))
+        self.port = self.sandbox.network.free_port()
+        self.install(NAMESPACE, "public", HTTP=self.port)
+        node = self.cleanup.enter_context(kubelet(self.sandbox, NAMESPACE))
         self.proxies = []
         for name in ("proxy-0", "proxy-1"):
-            sandbox.apply(_pod(name), namespace=NAMESPACE)
-            identity = {"id": name, "cluster": f"{NAMESPACE}/public"}
-            envoy = Envoy(sandbox, self.paths["ENVOY"], identity, _XDS_PORT, certificates)
-            self.proxies.append(self.cleanup.enter_context(envoy))
-            node.pod_ports[name, _ADMIN_PORT] = "127.0.0.1", envoy.admin_port
+            self.sandbox.apply(_pod(name), namespace=NAMESPACE)
+            self.proxies.append(self.proxy(name))
+            node.pod_ports[name, _ADMIN_PORT] = "127.0.0.1", self.proxies[-1].admin_port
+
+    def install(self, namespace, name, **ports):
+        """The controller and one Gateway, which has a listener for each protocol."""
+        row = crds.Served(_GROUP, "v1alpha1", "EnvoyProxy")
+        self.sandbox.install_crds([crds.schemaless(row, row.kinds)])
+        self.sandbox.create_namespace(NAMESPACE)
+        self.sandbox.apply(*_installation(name, ports), namespace=namespace)
+        self._gateway = f"{namespace}/{name}"
+        self._start_controller()
+
+    def proxy(self, name):
+        certificates = self._unpack("envoy", self.sandbox.new_folder("certificates"))
+        identity = {"id": name, "cluster": self._gateway}
+        envoy = Envoy(self.sandbox, self.paths["ENVOY"], identity, _XDS_PORT, certificates)
+        return self.cleanup.enter_context(envoy)
+
+    def version(self):
+        command = [self.paths["ENVOY_GATEWAY"], "version", "--output=json"]
+        said = subprocess.run(command, check=True, capture_output=True).stdout
+        return json.loads(said)["envoyGatewayVersion"]
 
     def routing(self, namespace):
         return apps.GATEWAY
@@ -97,30 +109,6 @@ class EnvoyGateway(Adapter):
             backend["port"] = _APP_PORT
         return [route]
 
-    def _installation(self):
-        # We run the proxies, so the controller's own Deployment stays empty.
-        own = {"envoyDeployment": {"replicas": 0}, "envoyService": {"type": "ClusterIP"}}
-        parameters = {"group": _GROUP, "kind": "EnvoyProxy", "name": "public"}
-        listener = {"name": "http", "protocol": "HTTP", "port": self.port}
-        return [
-            resource(
-                f"{_GROUP}/v1alpha1",
-                "EnvoyProxy",
-                "public",
-                provider={"type": "Kubernetes", "kubernetes": own},
-                telemetry={"accessLog": {"disable": True}},
-            ),
-            resource(_GATEWAY_API, "GatewayClass", "envoy", **_CONFIG["gateway"]),
-            resource(
-                _GATEWAY_API,
-                "Gateway",
-                "public",
-                gatewayClassName="envoy",
-                infrastructure={"parametersRef": parameters},
-                listeners=[listener | {"allowedRoutes": {"namespaces": {"from": "All"}}}],
-            ),
-        ]
-
     def _start_controller(self):
         """Its paths are fixed, so it has a root folder of its own, as in its image."""
         sandbox, root = self.sandbox, self.sandbox.new_folder("envoy-gateway")
@@ -147,6 +135,33 @@ class EnvoyGateway(Adapter):
         for name, data in self.sandbox.client.get(SECRET.key(NAMESPACE, secret))["data"].items():
             (folder / name).write_bytes(base64.b64decode(data))
         return folder
+
+
+def _installation(name, ports):
+    # We run the proxies, so the controller's own Deployment stays empty.
+    own = {"envoyDeployment": {"replicas": 0}, "envoyService": {"type": "ClusterIP"}}
+    anywhere = {"allowedRoutes": {"namespaces": {"from": "All"}}}
+    return [
+        resource(
+            f"{_GROUP}/v1alpha1",
+            "EnvoyProxy",
+            name,
+            provider={"type": "Kubernetes", "kubernetes": own},
+            telemetry={"accessLog": {"disable": True}},
+        ),
+        resource(_GATEWAY_API, "GatewayClass", "envoy", **_CONFIG["gateway"]),
+        resource(
+            _GATEWAY_API,
+            "Gateway",
+            name,
+            gatewayClassName="envoy",
+            infrastructure={"parametersRef": {"group": _GROUP, "kind": "EnvoyProxy", "name": name}},
+            listeners=[
+                {"name": protocol.lower(), "protocol": protocol, "port": port, **anywhere}
+                for protocol, port in ports.items()
+            ],
+        ),
+    ]
 
 
 def _declare_port(pod_spec):

@@ -10,9 +10,11 @@ from pathlib import Path
 import pytest
 import urllib3
 
+from daemon.sandbox.cluster import crds
 from daemon.sandbox.sandbox import Sandbox
 from plans.objects import POD, SERVICE, key_of
 from tests.conftest import REAL_CRDS
+from tests.real_routers.adapters.envoy_gateway import EnvoyGateway
 from tests.real_routers.adapters.istio import ISTIO, gateway_api
 from tests.real_routers.envoy.istiod import NAMESPACE, Istiod, resource
 from tests.support import envoy_replies, workloads
@@ -195,16 +197,62 @@ def _istio(sandbox, stack, paths):
     return recorder
 
 
+def _serve_tcp_routes_at_v1(sandbox):
+    """Envoy Gateway reads no other version, and panics without the real CRD's defaults."""
+
+    def having(**properties):
+        open_ended = {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
+        return open_ended | {"properties": properties}
+
+    def references(**defaults):
+        fields = {name: {"type": "string", "default": each} for name, each in defaults.items()}
+        return {"type": "array", "items": having(**fields)}
+
+    row = crds.Served("gateway.networking.k8s.io", "v1alpha2 v1", "TCPRoute")
+    rules = {"type": "array", "items": having(backendRefs=references(group="", kind="Service"))}
+    spec = having(parentRefs=references(group=row.group, kind="Gateway"), rules=rules)
+    definition = crds.schemaless(row, row.kinds)
+    for version in definition["spec"]["versions"]:
+        version["schema"] = {"openAPIV3Schema": having(spec=spec)}
+    sandbox.apply(definition)
+    eventually(lambda: "tcproutes" in str(sandbox.client.request("GET", f"/apis/{row.group}/v1")))
+
+
+def _envoy_gateway(sandbox, stack, paths):
+    gateway = EnvoyGateway(sandbox, paths)
+    stack.enter_context(gateway.cleanup)
+    _serve_tcp_routes_at_v1(sandbox)
+    gateway.install("shop", "edge", HTTP=18080, TCP=18090)
+
+    def marker(mark):
+        redirect = {"type": "RequestRedirect", "requestRedirect": {"hostname": mark}}
+        parents = [{"name": "edge", "namespace": "shop"}]
+        spec = {
+            "parentRefs": parents,
+            "hostnames": ["marker.test"],
+            "rules": [{"filters": [redirect]}],
+        }
+        return _in("edge", resource("gateway.networking.k8s.io/v1", "HTTPRoute", "marker", **spec))
+
+    recorder = Recorder(sandbox, marker)
+    recorder.add("envoy-gateway", gateway.proxy("edge"), gateway=gateway.version())
+    return recorder
+
+
 @pytest.fixture(scope="session", autouse=True)
 def recording(tmp_path_factory):
-    paths = {name: Path(os.environ[name]).resolve(strict=True) for name in ("ISTIOD", "ENVOY")}
+    """One control plane at a time, as both would take the same routes and ports."""
+    plane, start = (
+        ("ISTIOD", _istio) if "ISTIOD" in os.environ else ("ENVOY_GATEWAY", _envoy_gateway)
+    )
+    paths = {name: Path(os.environ[name]).resolve(strict=True) for name in (plane, "ENVOY")}
     real_crds = REAL_CRDS if REAL_CRDS.is_dir() else None
-    sandbox = Sandbox(tmp_path_factory.mktemp("istio"), real_crds=real_crds, proxy=False)
+    sandbox = Sandbox(tmp_path_factory.mktemp("envoy"), real_crds=real_crds, proxy=False)
     with sandbox, ExitStack() as stack:
         if not sandbox.network.pods_take_connections:
             pytest.fail("real routers run only under `python -m daemon.sandbox.isolated`")
         for name in ("shop", "edge"):
             sandbox.create_namespace(name)
-        recorder = _istio(sandbox, stack, paths)
+        recorder = start(sandbox, stack, paths)
         yield
         recorder.save()

@@ -14,8 +14,8 @@ from routers.istio.config import DESTINATION_RULE, VIRTUAL_SERVICE
 from routers.witnesses.base import NotConfirmed
 from tests.routers.cases import ambassador, apisix, gateway, istio
 from tests.support import apisix_dumps, envoy_dumps, workloads
-from tests.support.admin_servers import AdminServer, in_cluster
-from tests.support.envoy_replies import istio_gateway, istio_sidecar
+from tests.support.admin_servers import AdminServer, in_cluster, of_kind
+from tests.support.envoy_replies import envoy_gateway, istio_gateway, istio_sidecar
 from tests.support.mesh import endpoints_of
 from tests.support.proxies import verdict
 from tests.support.rigs import Rig
@@ -49,13 +49,16 @@ SETUPS = {
     "istio-grpc-route": on_istio("gateway-grpc"),
     "istio-tcp-route": on_istio("gateway-tcp"),
     "emissary": (ambassador.CASES[1], EMISSARY, envoy_dumps.emissary),
-    "gateway-http": (GATEWAY_CASES["gateway-http"], GATEWAY, envoy_dumps.envoy_gateway),
+    "gateway-http": (GATEWAY_CASES["gateway-http"], GATEWAY, envoy_gateway),
+    # The daemon's tests use it, so it must do as the real one does.
+    "gateway-stand-in": (GATEWAY_CASES["gateway-http"], GATEWAY, envoy_dumps.envoy_gateway),
+    "gateway-grpc": (GATEWAY_CASES["gateway-grpc"], GATEWAY, envoy_gateway),
     "gateway-grpc-clusters": (
         GATEWAY_CASES["gateway-grpc"],
         GATEWAY,
         partial(envoy_dumps.envoy_gateway, cluster_per_backend=True),
     ),
-    "gateway-tcp": (GATEWAY_CASES["gateway-tcp"], GATEWAY, envoy_dumps.envoy_gateway),
+    "gateway-tcp": (GATEWAY_CASES["gateway-tcp"], GATEWAY, envoy_gateway),
     "apisix-2": (apisix.CASES[0], APISIX, apisix_dumps.apisix),
     "apisix-1": (apisix.CASES[0], APISIX, partial(apisix_dumps.apisix, version=1)),
 }
@@ -186,10 +189,10 @@ def test_a_mapping_behind_one_of_higher_precedence_is_not_confirmed():
 
 def test_a_rule_behind_another_route_on_envoy_gateway_is_not_confirmed():
     def outranked(objects):
-        spec = {"rules": [{"backendRefs": [{"name": STABLE}]}]}
+        (route,) = of_kind(objects, "HTTPRoute")
+        spec = route["spec"] | {"rules": [{"backendRefs": [{"name": STABLE, "port": 80}]}]}
         metadata = {"name": "legacy", "namespace": NAMESPACE}
-        legacy = {"kind": "HTTPRoute", "metadata": metadata, "spec": spec}
-        return envoy_dumps.envoy_gateway([legacy, *objects])
+        return envoy_gateway([route | {"metadata": metadata, "spec": spec}, *objects])
 
     with Rig(GATEWAY_CASES["gateway-http"], GATEWAY, outranked) as rig:
         rig.write(30)
@@ -257,7 +260,7 @@ def test_a_selector_move_is_seen_on_envoy_gateway_without_a_router(name):
 
 def test_a_route_that_envoy_gateway_has_accepted_is_awaited_without_a_router():
     def without_routes(_):
-        return envoy_dumps.envoy_gateway([])
+        return envoy_gateway([])
 
     def serves(witness):
         stable = rig.users[SERVICE.key(NAMESPACE, STABLE)]
