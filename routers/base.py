@@ -106,6 +106,13 @@ class Router(ABC, Generic[ConfigT]):
         """
         return "the router reports no status"
 
+    def unaccepted_return(self, split: Split, objects: Workspace, corroborated: bool) -> str | None:
+        """The same on the way back to stable, which a fault elsewhere in the route must not hold.
+
+        If it is `corroborated`, another witness reads the proxy.
+        """
+        return self.unaccepted(split, objects)
+
 
 def condition_fault(conditions: Iterable[Obj], type: str, generation: int | None) -> str | None:
     """Why a standard condition is not true of this generation, if it is not."""

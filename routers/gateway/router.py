@@ -1,9 +1,10 @@
-"""The weights of HTTP, gRPC, TCP and TLS routes, and what their status says."""
+"""The weights of HTTP, gRPC, TCP and TLS routes."""
 
 from plans.objects import Key, Obj, dig, key_of, labels_of, selects
 from plans.traffic import HeaderRoute, MirrorRoute, Split
 from plans.workspace import Unroutable, Workspace
-from routers.base import Feature, Router, condition_fault
+from routers.base import Feature, Router
+from routers.gateway import status
 from routers.gateway.config import GRPC_ROUTE, GatewayConfig
 from routers.gateway.defaults import fill_rule
 from routers.gateway.managed import ManagedRules, owner_of
@@ -98,15 +99,13 @@ class GatewayRouter(Router[GatewayConfig]):
             self._sign(route, {})
 
     def unaccepted(self, split: Split, objects: Workspace) -> str | None:
-        for key in self.routes(objects):
-            route = objects.read(key)
-            parents = dig(route, "spec", "parentRefs")
-            if not parents:
-                return f"{key} has no parentRefs"
-            for parent in parents:
-                if fault := _parent_fault(route, parent):
-                    return f"for {key}, {parent.get('kind', 'Gateway')} {parent['name']} {fault}"
-        return None
+        routes = map(objects.read, self.routes(objects))
+        return next(filter(None, map(status.fault, routes)), None)
+
+    def unaccepted_return(self, split: Split, objects: Workspace, corroborated: bool) -> str | None:
+        routes = map(objects.read, self.routes(objects))
+        faults = (status.fault_on_return(each, corroborated) for each in routes)
+        return next(filter(None, faults), None)
 
     @property
     def _a_rule(self) -> str:
@@ -176,22 +175,3 @@ def served_by_traefik(route: Obj) -> bool:
 def _refuse_mirror_on_traefik(route: Obj, split: Split) -> None:
     if served_by_traefik(route) and any(each.type == "mirror" for each in split.routes):
         raise Unroutable("Traefik serves it, which up to 3.7 answers 500 for a rule with a mirror")
-
-
-def _parent_fault(route: Obj, parent: Obj) -> str | None:
-    def identity(ref: Obj) -> tuple[object, ...]:
-        namespace = ref.get("namespace") or route["metadata"]["namespace"]
-        kind = ref.get("kind") or "Gateway"
-        return kind, namespace, ref.get("name"), ref.get("sectionName"), ref.get("port")
-
-    generation = route["metadata"].get("generation")
-    entries = dig(route, "status", "parents", default=[])
-    entries = [each for each in entries if identity(each["parentRef"]) == identity(parent)]
-    for entry in entries or [{}]:
-        conditions = entry.get("conditions") or []
-        for type in ("Accepted", "ResolvedRefs"):
-            if fault := condition_fault(conditions, type, generation):
-                return fault
-        if condition_fault(conditions, "PartiallyInvalid", generation) is None:
-            return "reports that some of the rules are invalid"
-    return None

@@ -57,6 +57,11 @@ class Question:
         busy = max(weights, key=weights.__getitem__)
         return any(not each.weights.get(busy) for each in self.earlier[:1])
 
+    @property
+    def returns(self) -> bool:
+        """Whether it leaves all requests on a stable revision that has served already."""
+        return bool(self.earlier) and not self.diverts
+
     def written(self) -> Workspace:
         """The objects as the split needs them, even if someone has edited them since."""
         copies = Workspace(_View(self.objects))

@@ -21,5 +21,10 @@ class StatusWitness(Witness[WitnessSettings]):
         for key, wanted in question.written().edited.items():
             if wanted.get("spec") != question.objects.read(key).get("spec"):
                 raise NotConfirmed(f"{key} does not carry the split")
-        if fault := question.router.unaccepted(question.split, question.objects):
+        router, split, objects = question.router, question.split, question.objects
+        if question.returns:
+            fault = router.unaccepted_return(split, objects, question.corroborated)
+        else:
+            fault = router.unaccepted(split, objects)
+        if fault:
             raise NotConfirmed(fault)

@@ -86,6 +86,15 @@ class Application:
         eventually(lambda: self.team.sizes().keys() == {version}, timeout=60)
         self.assert_serves(version, 100)
 
+    def held_and_aborted(self, cause):
+        """The canary gets no request, status says why, and an abort ends."""
+        with self.under_load():
+            self.team.wait(phase="Progressing", commit=self.push("v2"), says=cause, timeout=60)
+            assert self.team.status()["confirmedWeight"] == 0
+            self.assert_serves("v2", 0)
+            self.team.give("abort")
+            self.settled("v1", "Degraded")
+
     def assert_serves(self, version, share):
         __tracebackhide__ = True
         served = self.load.sample(SAMPLE if 0 < share < 100 else SAMPLE // 8)

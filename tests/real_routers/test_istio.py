@@ -17,16 +17,6 @@ on_gateway = pytest.mark.real_routers("istio-gateway")
 on_sidecar = pytest.mark.real_routers("istio-sidecar")
 
 
-def held_and_aborted(app, team, cause):
-    """The canary gets no request, status says why, and an abort ends."""
-    with app.under_load():
-        team.wait(phase="Progressing", commit=app.push("v2"), says=cause, timeout=60)
-        assert team.status()["confirmedWeight"] == 0
-        app.assert_serves("v2", 0)
-        team.give("abort")
-        app.settled("v1", "Degraded")
-
-
 @on_gateway
 def test_a_port_that_the_canary_lacks_gets_no_weight(app, team):
     app.canary(weight(50), PAUSE)
@@ -34,14 +24,14 @@ def test_a_port_that_the_canary_lacks_gets_no_weight(app, team):
     canary = app.objects.pop(1)
     canary["spec"]["ports"] = [{"name": "http", "port": 80, "targetPort": workloads.PORT}]
     team.sandbox.apply(canary, namespace=team.namespace)
-    held_and_aborted(app, team, f"no cluster for port 8080 of Service {team.namespace}/canary")
+    app.held_and_aborted(f"no cluster for port 8080 of Service {team.namespace}/canary")
 
 
 @on_gateway
 def test_a_subset_that_no_rule_defines_gets_no_weight(app, team):
     app.canary(weight(50), PAUSE)
     app.objects[-1]["spec"]["http"][0]["route"][1] = to("canary", 0, subset="main")
-    held_and_aborted(app, team, "no cluster for port 8080 of the subset main")
+    app.held_and_aborted("no cluster for port 8080 of the subset main")
 
 
 @on_gateway
@@ -50,7 +40,7 @@ def test_a_route_behind_an_older_virtual_service_is_not_confirmed(app, team, rou
     # Of two that are as old, the first by name comes first.
     older = router.virtual_service(team.namespace, {"route": [to("stable")]}, name="aaa")
     team.sandbox.apply(older, namespace=team.namespace)
-    held_and_aborted(app, team, f"VirtualService {team.namespace}/aaa is ahead of it")
+    app.held_and_aborted(f"VirtualService {team.namespace}/aaa is ahead of it")
 
 
 @on_gateway

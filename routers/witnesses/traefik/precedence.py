@@ -27,6 +27,19 @@ def check_reached(question: Question, layer: Layer, label: str, routers: Iterabl
         raise NotConfirmed(f"the router {min(answering)} answers all the requests of {label}")
 
 
+def check_undiluted(question: Question, layer: Layer, label: str, service: str) -> None:
+    """A router may share its requests with other pods, but not lead to ours by a second way."""
+
+    def among_revisions(name: str) -> dict[str, Fraction]:
+        shares = _shares(question, layer, name)
+        ours = {where: share for where, share in shares.items() if question.split.names(where)}
+        return {where: share / sum(ours.values()) for where, share in ours.items()}
+
+    for router in sorted(layer.reachable[service]) if question.diverts else ():
+        if among_revisions(layer.service_of(router)) not in ({}, among_revisions(service)):
+            raise NotConfirmed(f"the router {router} also leads to the pods past {label}")
+
+
 def _rivals(layer: Layer, router: str) -> Iterator[list[str]]:
     """For each host and entry point, the routers that together leave this one nothing."""
     by_host: dict[str, list[Alternative]] = defaultdict(list)

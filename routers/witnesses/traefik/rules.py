@@ -11,6 +11,8 @@ _TOKEN = re.compile(rf"(\w+)\(((?:\s*(?:{_TEXT})\s*,?)*)\)|&&|\|\||\S")
 _MOST_ALTERNATIVES = 4096
 # The names of Traefik 2.
 _RENAMED = {"hostheader": "host", "headers": "header", "headersregexp": "headerregexp"}
+# Traefik 2 has `{name}` and `{name:pattern}` in hosts and paths.
+_VARIABLE = re.compile(r"(?<!\\[pP])\{[A-Za-z_]\w*(?::((?:[^{}]|\{[^{}]*\})*))?\}")
 _WITH_A_KEY = ("header", "headerregexp", "query", "queryregexp")
 
 
@@ -105,6 +107,7 @@ def _implies(given: Term, term: Term) -> bool:
         return True
     if given.negated or term.negated or given.key != term.key:
         return False
+    term = _without_variables(term)
     if term.matcher == "pathprefix":
         return given.matcher in ("path", "pathprefix") and given.value.startswith(term.value)
     if term.matcher == given.matcher == "host":
@@ -114,6 +117,18 @@ def _implies(given: Term, term: Term) -> bool:
     if (term.matcher, given.matcher) == ("pathregexp", "pathprefix"):
         return all(_finds(term.value, given.value + end) for end in ("", "any/Path.0"))
     return False
+
+
+def _without_variables(term: Term) -> Term:
+    """As Traefik 3 would have it."""
+    is_path = term.matcher in ("path", "pathprefix")
+    parts = _VARIABLE.split(term.value)
+    if len(parts) == 1 or not (is_path or term.matcher in ("hostregexp", "hostsniregexp")):
+        return term
+    parts[::2] = map(re.escape, parts[::2])
+    parts[1::2] = (f"(?:{each or ('[^/]+' if is_path else '[^.]+')})" for each in parts[1::2])
+    pattern = f"^{''.join(parts)}{'$' * (term.matcher != 'pathprefix')}"
+    return Term("pathregexp", pattern) if is_path else Term(term.matcher, f"(?i){pattern}")
 
 
 def _finds(pattern: str, text: str) -> bool:

@@ -113,14 +113,14 @@ class Layer:
                 found[address].append(name)
         return dict(found)
 
-    def children(self, name: str) -> list[tuple[str, int]]:
+    def children(self, name: str, *, may_be_unused: bool = False) -> list[tuple[str, int]]:
         """The names and weights in a weighted service that is serving, behind any mirror."""
         service = self.services.get(name)
         if service is None:
             raise NotConfirmed(f"there is no service {name}")
         if not _works(service):
             raise NotConfirmed(f"{name} is disabled: {'; '.join(service.get('error', ()))}")
-        if name not in self.reachable:
+        if not (may_be_unused or name in self.reachable):
             raise NotConfirmed(f"no working router leads to {name}")
         if mirrored := dig(service, "mirroring", "service"):
             return self.children(self.qualified(mirrored, name))

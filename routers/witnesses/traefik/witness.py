@@ -18,7 +18,7 @@ from routers.witnesses.replicas import Replicas, ReplicaSettings
 from routers.witnesses.traefik.gateway import check_gateway
 from routers.witnesses.traefik.ingress import check_ingresses
 from routers.witnesses.traefik.names import may_be, normalize
-from routers.witnesses.traefik.precedence import check_reached
+from routers.witnesses.traefik.precedence import check_reached, check_undiluted
 from routers.witnesses.traefik.runtime import Runtime
 from routers.witnesses.traefik.services import balancers, route_to
 
@@ -96,7 +96,7 @@ def _check_traefik_service(question: Question, runtime: Runtime) -> None:
     names = [f"{key.namespace}_{key.name}", normalize(key.namespace, key.name)]
     names = [f"{each}@kubernetescrd" for each in names]
     name = next((each for each in names if each in layer.services), names[-1])
-    children = layer.children(name)
+    children = layer.children(name, may_be_unused=question.returns)
     if [weight for _, weight in children] != [each.get("weight", 1) for each in wanted.entries]:
         raise NotConfirmed(f"{key} has the weights {', '.join(str(w) for _, w in children)}")
     for backend in question.split.backends:
@@ -106,7 +106,8 @@ def _check_traefik_service(question: Question, runtime: Runtime) -> None:
             raise NotConfirmed(f"{key} does not lead to {backend.service}")
         endpoints = question.endpoints[backend.name]
         layer.check_endpoints(child, backend.name, endpoints, in_use=backend.weight > 0)
-    check_reached(question, layer, str(key), sorted(layer.reachable[name]))
+    check_reached(question, layer, str(key), sorted(layer.reachable.get(name, ())))
+    check_undiluted(question, layer, str(key), name)
 
 
 _FORMATS: dict[str, tuple[str, Callable[[Question, Runtime], None]]] = {

@@ -21,6 +21,8 @@ _GROUP, _GATEWAY_API = "gateway.envoyproxy.io", "gateway.networking.k8s.io/v1"
 _ADMIN_PORT, _XDS_PORT, _PROBE_PORT = 19000, 18000, 8081
 # The controller takes port 8080 of every address, for metrics that cannot be turned off.
 _APP_PORT = 8090
+# Envoy takes the second for the first. On one port, it would meet the Gateway's own Service.
+_LISTENER_PORT, _ENVOY_PORT = 80, 10080
 _CONFIG = {
     "apiVersion": f"{_GROUP}/v1alpha1",
     "kind": "EnvoyGateway",
@@ -41,8 +43,7 @@ class EnvoyGateway(Adapter):
     picks_by_chance = True
 
     def start(self):
-        self.port = self.sandbox.network.free_port()
-        self.install(NAMESPACE, "public", HTTP=self.port)
+        self.install(NAMESPACE, "public", HTTP=_LISTENER_PORT)
         node = self.cleanup.enter_context(kubelet(self.sandbox, NAMESPACE))
         self.proxies = []
         for name in ("proxy-0", "proxy-1"):
@@ -92,7 +93,7 @@ class EnvoyGateway(Adapter):
         return {"witnesses": [{"type": "envoy", "controlPlane": "envoy-gateway", "pods": pods}]}
 
     def url(self, namespace):
-        return f"http://127.0.0.1:{self.port}"
+        return f"http://127.0.0.1:{_ENVOY_PORT}"
 
     @contextmanager
     def frozen(self):

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from routers.catalog import UnknownType
@@ -22,13 +24,13 @@ def parent(name, generation=2, **conditions):
     }
 
 
-def ask(*parents, weight=30):
-    [route, *_] = written(ROUTER, split_for(ROUTER, 30), gateway.CASES[0].load())
+def ask(*parents, weight=30, carried=30, **more):
+    [route, *_] = written(ROUTER, split_for(ROUTER, carried), gateway.CASES[0].load())
     route["metadata"]["generation"] = 2
     route["spec"]["parentRefs"].append({"name": "inner"})
     route["status"] = {"parents": list(parents)}
     asked = question(ROUTER, split_for(ROUTER, weight), objects=[route])
-    return verdict(witness(type="status").confirm, asked)
+    return verdict(witness(type="status").confirm, replace(asked, **more))
 
 
 @pytest.mark.parametrize(
@@ -44,6 +46,31 @@ def ask(*parents, weight=30):
 )
 def test_every_parent_must_accept_this_generation(second, ending):
     assert ask(parent("edge"), second).endswith(ending)
+
+
+@pytest.mark.parametrize(
+    ("second", "alone", "corroborated"),
+    [
+        (parent("inner", ResolvedRefs="False"), True, True),
+        (parent("another"), True, True),
+        (parent("inner", Accepted="False"), False, True),
+        (parent("inner", PartiallyInvalid="True"), False, True),
+        (parent("inner", generation=1), False, False),
+    ],
+)
+def test_the_way_back_waits_only_for_a_parent_that_may_keep_the_weight(second, alone, corroborated):
+    def confirms(**more):
+        return ask(parent("edge"), second, weight=0, carried=0, **more) == "confirmed"
+
+    earlier = (split_for(ROUTER, 30),)
+    assert confirms(earlier=earlier) == alone
+    assert confirms(earlier=earlier, corroborated=True) == corroborated
+    assert not confirms(corroborated=True), "a first deploy"
+
+
+def test_the_way_back_needs_some_parent_to_report():
+    earlier = (split_for(ROUTER, 30),)
+    assert "edge has not reported" in ask(weight=0, carried=0, earlier=earlier, corroborated=True)
 
 
 def test_an_accepted_route_with_other_weights_is_not_confirmed():
