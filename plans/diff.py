@@ -1,6 +1,7 @@
 """Laying a wanted object over a live one, and the JSON patch that results."""
 
 from collections.abc import Iterable, Iterator
+from itertools import takewhile
 from typing import Any
 
 import jsonpatch
@@ -47,7 +48,8 @@ def applied(
 
 def patch(live: Obj, wanted: Obj) -> list[Obj]:
     """RFC 6902 operations that turn one into the other, without a precondition."""
-    operations: list[Obj] = jsonpatch.make_patch(*_differing(live, wanted)).patch
+    difference = jsonpatch.JsonPatch.from_diff(*_differing(live, wanted), dumps=_as_json)
+    operations: list[Obj] = difference.patch
     if len(operations) > _MOST_OPERATIONS:
         changed = (key for key in wanted if key in live and live[key] != wanted[key])
         return patch({**live, **dict.fromkeys(changed)}, wanted)
@@ -57,14 +59,27 @@ def patch(live: Obj, wanted: Obj) -> list[Obj]:
 
 
 def _differing(live: Obj, wanted: Obj) -> tuple[Obj, Obj]:
-    """Without the keys that are equal, which jsonpatch is slow to walk."""
+    """Without what is equal, which jsonpatch is slow to walk."""
     old, new = dict(live), dict(wanted)
     for key in live.keys() & wanted.keys():
-        if orjson.dumps(live[key]) == orjson.dumps(wanted[key]):
+        if _same(live[key], wanted[key]):
             del old[key], new[key]
         elif isinstance(live[key], dict) and isinstance(wanted[key], dict):
             old[key], new[key] = _differing(live[key], wanted[key])
+        elif isinstance(live[key], list) and isinstance(wanted[key], list):
+            # Nulls keep the places of the entries that both begin with.
+            start = [None for _ in takewhile(bool, map(_same, live[key], wanted[key]))]
+            old[key], new[key] = (start + each[key][len(start) :] for each in (live, wanted))
     return old, new
+
+
+def _same(one: Any, other: Any) -> bool:
+    """As JSON, where 1 is not true."""
+    return one == other and _as_json(one) == _as_json(other)
+
+
+def _as_json(value: Any) -> str:
+    return orjson.dumps(value, option=orjson.OPT_SORT_KEYS).decode()
 
 
 def _without_moves(operations: list[Obj], document: Obj) -> Iterator[Obj]:

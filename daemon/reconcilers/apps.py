@@ -113,8 +113,8 @@ class AppsReconciler:
         self._retry_at = {key: each for key, each in self._retry_at.items() if key in unmade}
         moments = [max(self._retry_at.get(key, now), now + _AFTER_CONFLICT) for key in unmade]
         if had_news:
-            # While a fleet reports, planning takes no more than a tenth of a core.
-            moments.append(now + timedelta(seconds=10 * (time.thread_time() - began)))
+            # While a fleet reports, planning takes no more than a fortieth of a core.
+            moments.append(now + timedelta(seconds=40 * (time.thread_time() - began)))
         progress.wake_at = min(filter(None, [progress.wake_at, *moments]), default=None)
         return progress
 

@@ -311,11 +311,9 @@ class Rollout(Model):
     @property
     def role_labels(self) -> set[str]:
         """Labels that pods have only while they are stable or new."""
-        strategy = self.spec.strategy.canary or self.spec.strategy.blue_green
-        roles = (
-            getattr(strategy, f"{role}_metadata", None)
-            for role in ("stable", "canary", "active", "preview")
-        )
+        canary, blue_green = self.spec.strategy.canary, self.spec.strategy.blue_green
+        roles = [canary.stable_metadata, canary.canary_metadata] if canary else []
+        roles += [blue_green.active_metadata, blue_green.preview_metadata] if blue_green else []
         return {label for role in roles if role for label in role.labels}
 
     @property
