@@ -29,6 +29,7 @@ from daemon.reconcilers.measurements import Measurements
 from daemon.reconcilers.requests import PolicyRequests
 from daemon.reconcilers.rollout import RolloutReconciler
 from daemon.reconcilers.source import Source, SourceDeps, SourceReconciler
+from daemon.reconcilers.urgent import HeadStarts
 from daemon.reconcilers.witnesses import WitnessPoller
 from daemon.runtime.scheduler import Scheduler
 from daemon.runtime.workqueue import Flow, Retry, WorkQueue
@@ -104,6 +105,7 @@ class Manager:
             self._syncs.add,
         )
         self._scheduler = Scheduler(_triggers(settings), self._ask)
+        self._head_starts = HeadStarts(client, self.queue)
         # It guards the three below.
         self._lock = threading.Lock()
         # Sources that are held and whose states have been listed since, in the order of names.
@@ -239,6 +241,7 @@ class Manager:
         held = source if self.leases.holds(name) else None
         try:
             if held:
+                self._head_starts.give(held)
                 self._serve(held)
             for key in source.states() if source else ():
                 self.queue.add(key)
@@ -333,11 +336,12 @@ class Manager:
             self._ask(each.source.settings.name)
 
     def _reconcile(self, key: Key) -> datetime | None:
-        view = self.cache.view(key)
+        served, cache = self._head_starts.take(key) or (self._serving(), self.cache)
+        view = cache.view(key)
         try:
             if key.kind == ROLLOUT_STATE:
-                return objects.reconcile_rollout(key, self._serving(), view, self.rollouts)
-            return objects.reconcile_object(key, self._serving(), view, self.cache)
+                return objects.reconcile_rollout(key, served, view, self.rollouts)
+            return objects.reconcile_object(key, served, view, cache)
         except (ApiError, Conflict, Forbidden) as error:
             if not isinstance(error, Conflict):
                 log.warning("cannot reconcile", object=str(key), error=str(error))

@@ -44,6 +44,14 @@ class Cache:
         self._readers: dict[Interest, set[Key]] = {}
         self._reads: dict[Key, set[Interest]] = {}
         self._relisted_at = -math.inf
+        self._stopped = False
+
+    @classmethod
+    def snapshot(cls, client: Client) -> "Cache":
+        """It lists a kind in a namespace when that is first read, and watches nothing."""
+        cache = cls(client, per_namespace=True, wake=lambda _: None)
+        cache.stop()
+        return cache
 
     def view(self, reader: Key | None = None) -> "View":
         """With a reader, a change to anything read through the view wakes that reader."""
@@ -147,6 +155,7 @@ class Cache:
             return list(self._reads)
 
     def stop(self) -> None:
+        self._stopped = True
         for informer in self._informers.copy().values():
             informer.stop()
 
@@ -174,6 +183,8 @@ class Cache:
         began, informer = time.monotonic(), Informer(self._client, *scope, self._changed)
         if (failed := self._failed_starts.get(scope)) and began < failed[0]:
             raise ApiError(failed[1].status, str(failed[1]))
+        if self._stopped:
+            informer.stop()
         try:
             informer.refresh()
         except ApiError as error:

@@ -19,6 +19,7 @@ from plans.objects import Key, Kind, Obj, key_of
 
 FIELD_MANAGER = "weighbridge"
 _PAGE_SIZE = 200
+_TABLE = "application/json;as=Table;v=v1;g=meta.k8s.io"
 _REDISCOVER_SECONDS = 10.0
 
 
@@ -98,6 +99,18 @@ class Client(Transport):
 
     def list(self, kind: Kind, namespace: str = "", selector: str = "") -> list[Obj]:
         return [item for page in self.pages(kind, namespace, selector) for item in page["items"]]
+
+    def table(self, kind: Kind, namespace: str) -> Iterator[tuple[Obj, Obj]]:
+        """What `kubectl get` shows of each object, and a stub with its metadata.
+
+        It comes from the server's own cache, far sooner than a list, and may be out of date.
+        """
+        query = {"resourceVersion": "0"}
+        table = self._call("GET", kind.key(namespace, ""), query=query, accept=_TABLE)
+        columns = [each["name"] for each in table["columnDefinitions"]]
+        typed = {"apiVersion": self.resource(kind).api_version, "kind": kind.name}
+        for row in table["rows"] or ():
+            yield dict(zip(columns, row["cells"], strict=True)), row["object"] | typed
 
     def watch(
         self, kind: Kind, namespace: str, selector: str, version: str, seconds: int

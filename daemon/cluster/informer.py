@@ -23,7 +23,10 @@ log = structlog.get_logger()
 
 
 class Informer:
-    """The listener is told of every change, with the terms that the object had and has."""
+    """The listener is told of every change, with the terms that the object had and has.
+
+    One that is stopped can still list, but watches nothing.
+    """
 
     def __init__(self, client: Client, kind: Kind, namespace: str, listener: Listener) -> None:
         self._client = client

@@ -7,10 +7,11 @@ from datetime import UTC, datetime, timedelta
 from daemon.cluster.cache import Cache, View
 from daemon.reconcilers.rollout import RolloutReconciler
 from daemon.reconcilers.source import SourceReconciler
+from daemon.reconcilers.urgent import is_urgent
 from daemon.runtime.workqueue import Flow, Priority, Retry
 from plans.context.plan import Change
 from plans.errors import ApiError, Conflict, Deferred, Forbidden, Immutable
-from plans.objects import ROLLOUT_STATE, Key, Obj, dig
+from plans.objects import ROLLOUT_STATE, Key, Obj
 from plans.sync import reports
 from plans.sync.applying import replacement
 from plans.sync.objects import plan_object
@@ -83,18 +84,9 @@ def flow_of(key: Key, served: Sequence[SourceReconciler], cache: Cache) -> Flow:
     is_rollout, priority = key.kind == ROLLOUT_STATE, Priority.NORMAL
     with suppress(ApiError):
         # This runs in whichever thread has news, which must not wait for a first list.
-        if is_rollout and cache.watches(*key[:2]) and _is_urgent(cache.view().get(key)):
+        if is_rollout and cache.watches(*key[:2]) and is_urgent(cache.view().get(key)):
             priority = Priority.URGENT
     return Flow((source, key.namespace, is_rollout), priority)
-
-
-def _is_urgent(state: Obj | None) -> bool:
-    """It may have a new command, or is aborted and still has traffic."""
-    status = dig(state, "status", default={})
-    if dig(status, "release", "aborted") and status.get("wantedWeight"):
-        return True
-    is_seen = status.get("observedGeneration") == dig(state, "metadata", "generation")
-    return bool(dig(state, "spec", "commands")) and not is_seen
 
 
 @contextmanager

@@ -1,0 +1,38 @@
+"""What a daemon does before it has listed the cluster."""
+
+from daemon.commands import rollouts
+from plans.objects import INGRESS, annotations_of
+from tests.support import apps
+from tests.support.apps import PAUSE, weight
+from tests.support.faulty_api import Fault, faulty_api
+from tests.support.waiting import eventually
+
+EVERYWHERE = {"namespaces": None}
+
+
+def canary_weight(team):
+    notes = map(annotations_of, team.client.list(INGRESS, team.namespace))
+    [held] = filter(None, (each.get("nginx.ingress.kubernetes.io/canary-weight") for each in notes))
+    return int(held)
+
+
+def test_an_abort_takes_the_weight_back_before_any_list_of_the_whole_cluster(team):
+    api, strategy = faulty_api(team, admin=True), apps.canary(weight(50), PAUSE)
+    team.deploy(apps.rollout("v1", strategy), apps.network(team.namespace), EVERYWHERE)
+    team.push(apps.rollout("v2", strategy))
+    team.wait(phase="Paused", confirmedWeight=50)
+
+    def refuse_lists(request):
+        is_wide = "limit" in request.query and "/namespaces/" not in request.path
+        return Fault(503) if is_wide else None
+
+    with team.load() as load:
+        team.daemon.stop()
+        rollouts.give(team.client, team.key(), "abort")
+        api.fault = refuse_lists
+        team.daemon.start()
+        eventually(lambda: canary_weight(team) == 0)
+        assert team.sizes().keys() == {"v1", "v2"}
+        api.fault = lambda request: None
+        team.wait(phase="Degraded", confirmedWeight=0)
+    assert load.total.failed == 0
