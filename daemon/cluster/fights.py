@@ -9,6 +9,7 @@ import orjson
 import structlog
 
 from daemon.cluster.client import FIELD_MANAGER, Client
+from daemon.cluster.packed import compact_json
 from plans.errors import ApiError, Deferred
 from plans.fights import PEACE, Fight, fields_of, manager_of, restored
 from plans.objects import Key, Obj, key_of
@@ -57,7 +58,7 @@ class Fights:
         key, now, before = key_of(wanted), self._clock(), self.described()
         with self._lock:
             self._written.pop(key, None)
-            self._written[key] = now, orjson.dumps(wanted)
+            self._written[key] = now, compact_json(wanted)
             if not repaired:
                 return
             fight = self._fights.setdefault(key, Fight())
@@ -69,6 +70,11 @@ class Fights:
         if (after := self.described().get(key)) != before.get(key):
             log.warning("contested", object=str(key), message=after)
             self._report()
+
+    def forget(self, key: Key) -> None:
+        """Of an object that we have deleted."""
+        with self._lock:
+            self._written.pop(key, None)
 
     def _expire(self) -> None:
         now = self._clock()

@@ -22,17 +22,19 @@ class Packed(NamedTuple):
 
     @classmethod
     def of(cls, obj: Obj) -> "Packed":
-        # The copy is exact, where orjson's own buffer is up to several times too large.
-        text = memoryview(orjson.dumps(obj)).tobytes()
-        return cls(
-            version_of(obj), sys.intern(obj["apiVersion"]), sys.intern(applier_of(obj)), text
-        )
+        api_version, applier = sys.intern(obj["apiVersion"]), sys.intern(applier_of(obj))
+        return cls(version_of(obj), api_version, applier, compact_json(obj))
 
     @property
     def obj(self) -> Obj:
         """It may be shared with other readers, and must not be changed."""
         obj: Obj = _unpack(self.text)
         return obj
+
+
+def compact_json(obj: Obj) -> bytes:
+    """For keeping: orjson's own buffer is up to several times too large."""
+    return memoryview(orjson.dumps(obj)).tobytes()
 
 
 def version_of(obj: Obj) -> int:

@@ -181,6 +181,8 @@ class Writer:
         self._client.delete(key, unchanged, orphan=orphan)
         log.info("deleted", object=str(key))
         self._futile.pop(key, None)
+        if self._fights:
+            self._fights.forget(key)
         # Orphaning is done by a finalizer too.
         if not (orphan or live["metadata"].get("finalizers")):
             self._cache.forget(live)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import orjson
 
-from daemon.cluster.packed import version_of
+from daemon.cluster.packed import compact_json, version_of
 from daemon.commands.view import summarise
 from daemon.manager import Manager
 from plans.objects import ROLLOUT_STATE, Key, Obj, key_of
@@ -60,6 +60,4 @@ def is_ours(manager: Manager, state: Obj) -> bool:
 
 
 def _row_of(state: Obj) -> _Row:
-    # The copy is exact, where orjson's own buffer is up to several times too large.
-    text = memoryview(orjson.dumps(summarise(state))).tobytes()
-    return _Row(version_of(state), orjson.Fragment(text))
+    return _Row(version_of(state), orjson.Fragment(compact_json(summarise(state))))

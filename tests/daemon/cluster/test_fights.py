@@ -58,3 +58,11 @@ def test_our_own_changes_of_mind_are_no_fight(duel):
     for value in "12121212":
         duel.write(value)
     assert not duel.writer.contested
+
+
+def test_nothing_is_remembered_of_an_object_that_we_deleted(duel, namespace):
+    for _ in range(5):
+        duel.write("1")
+        duel.writer.apply(Change(duel.cache.fetch(duel.key), None))
+        duel.client.create(config("c", namespace, a="0"))
+    assert not duel.writer.contested
