@@ -42,7 +42,7 @@ class IngressNginxWitness(Witness[IngressNginxSettings]):
     type = "ingress-nginx"
     settings_model = IngressNginxSettings
     proof = Proof.PROGRAMMED
-    interval = 0.2
+    interval = 0.05
 
     def __init__(self, settings: IngressNginxSettings, clients: Clients) -> None:
         super().__init__(settings, clients)

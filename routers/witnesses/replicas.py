@@ -15,7 +15,7 @@ import ssl
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import cached_property
@@ -28,6 +28,7 @@ from pydantic import Field, field_validator, model_validator
 from plans.model import Duration, Model
 from plans.objects import Obj, dig
 from routers.witnesses.base import Clients, NotConfirmed, WitnessSettings
+from routers.witnesses.connections import IdleConnection
 
 _LARGEST_REPLY = 128 << 20
 # A reply is shared for as long as it took to get, and a fault for this long.
@@ -120,6 +121,7 @@ class Replica:
         # After a timeout one caller at a time tries again, and the others are not kept waiting.
         self._hanging = False
         self._retrying = threading.Lock()
+        self._forward = IdleConnection()
 
     def __str__(self) -> str:
         return self.name
@@ -218,25 +220,40 @@ class Replica:
         slot.fresh_until = ended + (_FAULT_SECONDS if fault else min(ended - started, 1.0))
 
     def _fetch(self, path: str) -> tuple[int, bytes]:
+        if kept := self._forward.take():
+            with suppress(ConnectionError):  # the other end has closed it meanwhile
+                return self._exchange(kept, path)
+        return self._exchange(self._connect(), path)
+
+    def _exchange(self, connection: http.client.HTTPConnection, path: str) -> tuple[int, bytes]:
         owner = self._owner
         deadline = time.monotonic() + owner.settings.timeout
-        headers = resolve_headers(owner.settings.headers, owner.clients)
-        with closing(self._connect()) as connection:
+        with ExitStack() as closing:
+            closing.callback(connection.close)
+            headers = resolve_headers(owner.settings.headers, owner.clients)
             try:
                 connection.request("GET", self._url.path.rstrip("/") + path, headers=headers)
             except ValueError:
                 # Its message would quote the value, which may be a secret.
                 raise NotConfirmed(f"a header for {self} has a character not allowed") from None
             with connection.getresponse() as response:
-                chunks, size = [], 0
-                while chunk := response.read1(1 << 20):
-                    chunks.append(chunk)
-                    size += len(chunk)
-                    if size > _LARGEST_REPLY:
-                        raise NotConfirmed(f"{self} sent more than {_LARGEST_REPLY >> 20} MiB")
-                    if time.monotonic() > deadline:
-                        raise TimeoutError
-                return response.status, b"".join(chunks)
+                body = self._read(response, deadline)
+            # A port-forward costs two TLS handshakes, and a question may need several replies.
+            if self.pod and owner.port_forward and connection.sock:
+                closing.pop_all()
+                self._forward.keep(connection)
+            return response.status, body
+
+    def _read(self, response: http.client.HTTPResponse, deadline: float) -> bytes:
+        chunks, size = [], 0
+        while chunk := response.read1(1 << 20):
+            chunks.append(chunk)
+            size += len(chunk)
+            if size > _LARGEST_REPLY:
+                raise NotConfirmed(f"{self} sent more than {_LARGEST_REPLY >> 20} MiB")
+            if time.monotonic() > deadline:
+                raise TimeoutError
+        return b"".join(chunks)
 
     def _connect(self) -> http.client.HTTPConnection:
         owner, timeout = self._owner, self._owner.settings.timeout

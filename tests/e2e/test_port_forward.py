@@ -88,6 +88,7 @@ def test_a_release_is_confirmed_by_each_ready_pod(team, node):
     team.deploy(apps.rollout("v1", strategy), apps.network(team.namespace), witnesses=witnesses)
     assert set(node.asked) == {"proxy-a", "proxy-b"}
 
+    eventually(lambda: not node.open)
     node.ports.clear()
     team.push(apps.rollout("v2", strategy))
     team.wait(confirmedWeight=0, says="traefik pod proxy-a cannot be reached")

@@ -4,6 +4,7 @@ import pytest
 
 from plans.objects import clone, key_of
 from tests.support.apps import PAUSE, weight
+from tests.support.waiting import eventually
 from tests.support.workloads import PORT
 
 on_gateways = pytest.mark.real_routers("envoy-gateway", "traefik-gateway", "istio-gateway-api")
@@ -53,6 +54,7 @@ def test_a_second_way_to_stable_is_not_taken_for_the_split(app, team):
         team.wait(phase="Progressing", commit=app.push("v2"), says="also leads to the pods")
         assert team.status()["confirmedWeight"] == 0
         team.give("abort")
+        eventually(lambda: not team.status()["traffic"]["pending"])
         app.settled("v1", "Degraded")
 
 

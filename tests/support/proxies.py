@@ -20,6 +20,8 @@ class AdminApi(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.reply, self.status, self.headers = reply, 200, {}
         self.requests = []
+        # With HTTP/1.1, a connection stays open after a reply.
+        self.protocol, self.connections = "HTTP/1.0", set()
         self.open = threading.Event()
         self.open.set()
         threading.Thread(target=self.serve_forever, args=[0.005], daemon=True).start()
@@ -34,6 +36,14 @@ class AdminApi(ThreadingHTTPServer):
 
 
 class _Handler(BaseHTTPRequestHandler):
+    def handle(self):
+        self.protocol_version = self.server.protocol
+        self.server.connections.add(self.connection)
+        try:
+            super().handle()
+        finally:
+            self.server.connections.discard(self.connection)
+
     def do_GET(self):
         api, reply = self.server, self.server.reply
         api.requests.append((self.path, dict(self.headers)))

@@ -56,8 +56,8 @@ class Envoy(Witness[EnvoySettings]):
     type = "envoy"
     settings_model = EnvoySettings
     proof = Proof.PROGRAMMED
-    # Envoy builds a dump on the thread that also applies updates.
-    interval = 0.25
+    # Envoy builds a dump on the thread that also applies updates, and `Replicas` lets it rest.
+    interval = 0.01
 
     def __init__(self, settings: EnvoySettings, clients: Clients) -> None:
         super().__init__(settings, clients)

@@ -28,6 +28,7 @@ class Term(NamedTuple):
 
 # Terms that must all hold. A rule holds if one of its alternatives does.
 Alternative = frozenset[Term]
+_ANY_PATH, _SOME_HOST = Term("pathprefix", "/"), Term("host", "any-0.invalid")
 
 
 @lru_cache(maxsize=1 << 15)
@@ -43,6 +44,8 @@ def alternatives(rule: str) -> tuple[Alternative, ...]:
 
 def covers(rule: str, narrower: Alternative) -> bool:
     """Whether a rule matches every request that the alternative does."""
+    # Whatever the alternative says, each request has some path and some host.
+    narrower |= {_ANY_PATH} if host_of(narrower) else {_ANY_PATH, _SOME_HOST}
     return any(
         all(any(_implies(given, term) for given in narrower) for term in each)
         for each in alternatives(rule)
@@ -103,7 +106,7 @@ def _operand(tokens: list[re.Match[str]], *, negated: bool) -> list[Alternative]
 
 
 def _implies(given: Term, term: Term) -> bool:
-    if given == term or term in (Term("pathprefix", "/"), Term("hostsni", "*")):
+    if given == term or term == Term("hostsni", "*"):
         return True
     if given.negated or term.negated or given.key != term.key:
         return False

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from daemon.sandbox.traffic.traefik import Traefik
 from tests.bench.bench import PROMPT
+from tests.bench.cases.writes import breakdown
 from tests.bench.figures import OURS, PEER, Row
 from tests.support import flagger
 from tests.support.real_flagger import Flagger, running_flagger
@@ -19,7 +20,7 @@ _OBJECTS = flagger.on_traefik("nginx", _NAMESPACE, _ANALYSIS)
 
 class Release(NamedTuple):
     seconds: float
-    writes: int
+    writes: list
 
 
 def five_steps(bench):
@@ -33,9 +34,10 @@ def five_steps(bench):
             return _ours(sandbox, traefik) if contender == OURS else _theirs(sandbox)
 
     runs = bench.interleave(measure, OURS, PEER)
-    seconds, writes = runs.of(lambda run: run.seconds), runs.of(lambda run: run.writes)
+    seconds, writes = runs.of(lambda run: run.seconds), runs.of(lambda run: len(run.writes))
     yield seconds.row(work, "{:.1f} s", "less", seconds.median() < seconds.median(PEER))
     yield writes.row("The same: writes", "{:g}", "fewer", writes.median() < writes.median(PEER))
+    yield runs.text_row("The same, by kind", lambda each: breakdown(each[-1].writes))
 
 
 def _ours(sandbox, traefik):
@@ -67,4 +69,4 @@ def _theirs(sandbox):
 
 def _writes(user, since):
     time.sleep(2)
-    return sum(w.resource != "leases" and w.received >= since for w in user.audit.writes())
+    return [w for w in user.audit.writes() if w.resource != "leases" and w.received >= since]

@@ -1,4 +1,5 @@
 import json
+import socket
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 
@@ -46,6 +47,25 @@ def test_pods_are_reached_by_port_forward_or_by_address(api):
     direct = ready(clients, pods=PODS | {"port": api.server_port, "portForward": False})
     assert direct[0].get("/") == {"n": 1}
     assert clients.forwarded == [9000, 9000]
+
+
+def test_a_port_forward_serves_several_requests_and_then_closes(api):
+    api.protocol, clients = "HTTP/1.1", PodClients(api)
+    [replica] = ready(clients, pods=PODS)
+    assert [replica.get(path) for path in ("/a", "/b", "/c")] == [{"n": 1}] * 3
+    assert len(clients.forwarded) == 1
+    eventually(lambda: not api.connections)
+
+
+@pytest.mark.parametrize("protocol", ["HTTP/1.0", "HTTP/1.1"])
+def test_a_port_forward_that_the_proxy_has_closed_is_opened_again(api, protocol):
+    api.protocol, clients = protocol, PodClients(api)
+    [replica] = ready(clients, pods=PODS)
+    replica.get("/a")
+    for each in list(api.connections) if protocol == "HTTP/1.1" else ():
+        each.shutdown(socket.SHUT_RDWR)
+    assert replica.get("/b") == {"n": 1}
+    assert len(clients.forwarded) == 2
 
 
 def test_no_replica_confirms_nothing():
