@@ -1,6 +1,7 @@
 """Kubernetes objects as plain dicts, and the keys that name them."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import orjson
@@ -50,7 +51,13 @@ SOURCE_STATE = Kind("weighbridge.dev", "SourceState")
 
 
 def kind_of(obj: Obj) -> Kind:
-    return Kind(obj["apiVersion"].rpartition("/")[0], obj["kind"])
+    return _kind(obj["apiVersion"], str(obj["kind"]))
+
+
+@lru_cache(maxsize=1024)
+def _kind(api_version: str, name: str) -> Kind:
+    """Shared, since the cache and the desired state hold several keys for each object."""
+    return Kind(api_version.rpartition("/")[0], name)
 
 
 def key_of(obj: Obj) -> Key:

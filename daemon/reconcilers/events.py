@@ -11,13 +11,12 @@ from daemon.cluster.client import FIELD_MANAGER, Client
 from daemon.runtime.workqueue import Flow, WorkQueue
 from plans.errors import ApiError
 from plans.model import clock_time
-from plans.objects import Obj, key_of
+from plans.objects import Obj, dig, key_of
 from plans.state.rollout import WARNINGS, Entry, EventReason, Status
 from plans.state.source import SourceCommand
 from plans.strategies.commands import credit
 
-_ROUTINE: tuple[EventReason, ...] = (EventReason.WRITTEN, EventReason.CONFIRMED)
-# They come by the thousand when a cluster is filled, and take no traffic from anything.
+_ROUTINE = (EventReason.WRITTEN, EventReason.CONFIRMED)
 _FIRST_DEPLOY = (EventReason.STARTED, EventReason.PROMOTED)
 
 log = structlog.get_logger()
@@ -31,9 +30,8 @@ class Events:
         )
 
     def __call__(self, state: Obj, before: Status, after: Status) -> None:
-        metadata, routine = state["metadata"], _ROUTINE
-        if not before.stable_revision and after.stable_revision in (None, after.current_revision):
-            routine += _FIRST_DEPLOY
+        metadata = state["metadata"]
+        routine = _ROUTINE + _FIRST_DEPLOY * _is_plain_first_deploy(before, after)
         for entry in after.entries_since(before.journal[-1].id if before.journal else 0):
             rollout = f"{metadata['namespace']}/{metadata['name']}"
             log.info(entry.message, rollout=rollout, type=str(entry.type))
@@ -75,3 +73,14 @@ class Events:
             self._client.create(event)
         except ApiError as error:
             log.warning("cannot record an Event", error=str(error))
+
+
+def _is_plain_first_deploy(before: Status, after: Status) -> bool:
+    """These come by the thousand when a cluster is filled, and change no route."""
+    rollout = after.manifest and after.manifest.rollout
+    is_routed = dig(rollout, "spec", "strategy", "canary", "trafficRouting")
+    is_first = not before.stable_revision and after.stable_revision in (
+        None,
+        after.current_revision,
+    )
+    return bool(rollout and is_first and not is_routed)

@@ -82,7 +82,9 @@ class Server:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._waitress.trigger.pull_trigger(lambda: wasyncore.close_all(self._sockets))
+        # A loop that is awake already may close the trigger before it is pulled.
+        with suppress(OSError):
+            self._waitress.trigger.pull_trigger(lambda: wasyncore.close_all(self._sockets))
         self._thread.join()
 
     def _serve(self) -> None:

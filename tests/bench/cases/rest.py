@@ -84,7 +84,7 @@ def _observe(product, meanwhile):
 
 def _watch(product, size):
     """Like the page, each viewer asks again a second after its last answer."""
-    until = time.monotonic() + _INTERVAL
+    until = time.monotonic() + 2 * _INTERVAL
 
     def view(viewer):
         time.sleep(viewer / _VIEWERS)
