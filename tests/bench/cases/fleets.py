@@ -6,7 +6,7 @@ from collections import Counter
 from typing import NamedTuple
 
 from tests.bench.bench import LAGGING, PROMPT
-from tests.bench.cases.restarts import abort_row, time_cold_abort
+from tests.bench.cases.restarts import PAUSING, abort_row, time_cold_abort
 from tests.bench.figures import BASELINE, OURS, PEER, Row
 from tests.bench.manifests import fleet
 from tests.bench.usage import children_of, usage_of
@@ -53,6 +53,7 @@ def tenfold(bench):
             return effort
 
     def abort(product):
+        product.deploy([PAUSING])
         aborts.append(time_cold_abort(product))
 
     few = bench.compare(lambda contender: deploy(contender, size // 10))

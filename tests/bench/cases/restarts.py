@@ -1,25 +1,33 @@
 """An abort that is given while no daemon runs."""
 
+import itertools
 import signal
 import time
+from dataclasses import replace
 
 from tests.bench.figures import OURS, Runs
 from tests.bench.manifests import App, weights
 from tests.support.waiting import eventually
 
 # It comes last in any list.
-_APP = App("zebra", "zoo", replicas=2, steps=(*weights(20), {"pause": {}}))
+PAUSING = App(
+    "zebra",
+    "zoo",
+    replicas=2,
+    steps=(*weights(20), {"pause": {}}),
+    canary={"abortScaleDownDelaySeconds": 1},
+)
+_versions = itertools.count(2)
 
 
 def time_cold_abort(product):
-    """Seconds from the start of the process until the route is patched."""
-    product.deploy([_APP])
-    product.update([_APP.next()])
-    product.reach([_APP], step=1)
+    """Seconds from the start of the process until the route is patched. `PAUSING` is deployed."""
+    product.update([replace(PAUSING, version=next(_versions))])
+    product.reach([PAUSING], step=1)
     product.wait_for_sync()
     product.wait_for_quiet()
     product.process.stop(signal.SIGTERM)
-    product.abort(_APP)
+    product.abort(PAUSING)
     began = time.time()
     product.daemon.start()
 
