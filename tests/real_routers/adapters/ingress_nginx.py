@@ -15,6 +15,7 @@ from types import MappingProxyType
 
 from daemon.sandbox.process import Process, answers, flags
 from daemon.sandbox.traffic.relay import Relay
+from plans.objects import INGRESS, key_of
 from tests.real_routers.adapter import Adapter
 from tests.support import apps, routes, workloads
 from tests.support.kubelet import kubelet
@@ -57,6 +58,11 @@ class IngressNginx(Adapter):
             replica.wait_until_ready(self.cleanup)
         ports = [replica.ports["http"] for replica in self.replicas]
         self.balancer = self.cleanup.enter_context(_Balancer(ports))
+
+    def prepare(self, team):
+        # Removing an Ingress reloads NGINX and closes idle connections, so not under load.
+        for ingress in team.client.list(INGRESS):
+            team.client.delete(key_of(ingress))
 
     def routing(self, namespace):
         return apps.NGINX
