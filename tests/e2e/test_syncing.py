@@ -201,7 +201,8 @@ def test_one_changed_file_among_many_is_parsed_and_written_alone(team):
     team.start()
     for number in range(12):
         team.wait(f"app{number}", phase="Healthy")
-    eventually(lambda: sum(each.resource == "events" for each in team.writes()) == 24)
+    # Each ReplicaSet is created, and then marked as promoted.
+    eventually(lambda: sum(each.resource == "replicasets" for each in team.writes()) == 24)
     team.user.audit.clear()
 
     commit = team.push(file(7, "v2"))
