@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import takewhile
 from typing import Any
 
 from jsonpointer import JsonPointer, resolve_pointer
@@ -57,13 +58,20 @@ def fields_of(operations: Iterable[Obj]) -> set[str]:
     return found
 
 
-def restored(fields: Iterable[str], wanted: Obj, written: Obj) -> set[str]:
+def restored(fields: set[str], wanted: Obj, written: Obj) -> set[str]:
     """Those that only go back to what we last wrote."""
-    return {
-        each
+    # A new entry in a list shifts the others, and takes their defaults away: that is no repair.
+    changed = {
+        _outermost_list(each)
         for each in fields
-        if resolve_pointer(wanted, each, None) == resolve_pointer(written, each, None)
+        if resolve_pointer(wanted, each, None) != resolve_pointer(written, each, None)
     }
+    return {each for each in fields if _outermost_list(each) not in changed}
+
+
+def _outermost_list(pointer: str) -> str:
+    """The pointer itself, if it leads through none."""
+    return "/".join(takewhile(lambda step: not step.isdecimal(), pointer.split("/")))
 
 
 def manager_of(live: Obj, fields: Iterable[str], ours: str) -> str:

@@ -1,13 +1,17 @@
 """The writer against a rival, on a clock of our own."""
 
+import random
+
 import pytest
 
 from daemon.cluster.fights import Fights
 from daemon.cluster.writer import Writer
 from plans.context.plan import Change
+from plans.diff import applied
 from plans.errors import Deferred
 from plans.fights import PEACE
 from plans.objects import key_of
+from tests.support.router_cases import service
 from tests.support.syncing import config
 
 
@@ -57,6 +61,18 @@ def test_repairs_slow_down_but_news_does_not_wait_and_the_report_ends_with_the_f
 def test_our_own_changes_of_mind_are_no_fight(duel):
     for value in "12121212":
         duel.write(value)
+    assert not duel.writer.contested
+
+
+def test_our_own_changes_to_a_list_with_defaults_are_no_fight(duel, namespace):
+    key = key_of(duel.client.create(service("s", namespace)))
+    chance = random.Random(1)
+    for _ in range(30):
+        numbers = chance.sample(range(9000, 9006), chance.randint(1, 4))
+        ports = [{"name": f"port-{at}", "port": number} for at, number in enumerate(numbers)]
+        live = duel.cache.fetch(key)
+        wanted = {**service("s", namespace), "spec": {"ports": ports}}
+        duel.writer.apply(Change(live, applied(wanted, live)))
     assert not duel.writer.contested
 
 
