@@ -41,8 +41,9 @@ class Cache:
         self._starting: dict[Scope, threading.Lock] = defaultdict(threading.Lock)
         self._failed_starts: dict[Scope, tuple[float, ApiError]] = {}
         self._lock = threading.Lock()
-        self._readers: dict[Interest, set[Key]] = {}
-        self._reads: dict[Key, set[Interest]] = {}
+        # Each Rollout has a dozen entries here, and a short list takes a third of a set's memory.
+        self._readers: dict[Interest, list[Key]] = {}
+        self._reads: dict[Key, list[Interest]] = {}
         self._relisted_at = -math.inf
         self._stopped = False
 
@@ -159,21 +160,24 @@ class Cache:
         for informer in self._informers.copy().values():
             informer.stop()
 
+    def subscriptions(self, reader: Key) -> set[Interest]:
+        with self._lock:
+            return set(self._reads.get(reader, ()))
+
     def subscribe(self, reader: Key, interest: Interest) -> None:
         with self._lock:
-            self._readers.setdefault(interest, set()).add(reader)
-            self._reads.setdefault(reader, set()).add(interest)
+            self._readers.setdefault(interest, []).append(reader)
+            self._reads.setdefault(reader, []).append(interest)
 
     def unsubscribe(self, reader: Key, kept: Collection[Interest] = ()) -> None:
         with self._lock:
-            reads = self._reads.get(reader, set())
-            for interest in reads.difference(kept):
-                reads.discard(interest)
-                self._readers[interest].discard(reader)
+            for interest in self._reads.pop(reader, ()):
+                if interest in kept:
+                    self._reads.setdefault(reader, []).append(interest)
+                    continue
+                self._readers[interest].remove(reader)
                 if not self._readers[interest]:
                     del self._readers[interest]
-            if not reads:
-                self._reads.pop(reader, None)
 
     def _scope(self, kind: Kind, namespace: str) -> Scope:
         return kind, namespace if self._per_namespace else ""
@@ -222,6 +226,7 @@ class View:
     def __init__(self, cache: Cache, reader: Key | None) -> None:
         self._cache = cache
         self._reader = reader
+        self._earlier = cache.subscriptions(reader) if reader else set()
         self._interests: set[Interest] = set()
 
     def get(self, key: Key) -> Obj | None:
@@ -300,7 +305,8 @@ class View:
     def _informer(self, kind: Kind, namespace: str, interest: Interest) -> Informer | None:
         if self._reader and interest not in self._interests:
             self._interests.add(interest)
-            self._cache.subscribe(self._reader, interest)
+            if interest not in self._earlier:
+                self._cache.subscribe(self._reader, interest)
         return self._cache.informer(kind, namespace)
 
 

@@ -2,6 +2,7 @@
 
 import threading
 import time
+import zlib
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -9,7 +10,6 @@ import orjson
 import structlog
 
 from daemon.cluster.client import FIELD_MANAGER, Client
-from daemon.cluster.packed import compact_json
 from plans.errors import ApiError, Deferred
 from plans.fights import PEACE, Fight, fields_of, manager_of, restored
 from plans.objects import Key, Obj, key_of
@@ -26,7 +26,7 @@ class Fights:
     ) -> None:
         self._client, self._report, self._clock = client, report, clock
         self._lock = threading.Lock()
-        # Oldest first.
+        # Oldest first. Compressed, since one commit can write every object.
         self._written: dict[Key, tuple[float, bytes]] = {}
         self._fights: dict[Key, Fight] = {}
 
@@ -43,7 +43,8 @@ class Fights:
         with self._lock:
             self._expire()
             written, fight = self._written.get(key), self._fights.get(key)
-            repaired = restored(fields, wanted, orjson.loads(written[1])) if written else set()
+            last = orjson.loads(zlib.decompress(written[1])) if written else None
+            repaired = restored(fields, wanted, last) if last else set()
             # Whatever is new, such as an abort's weights, never waits.
             if fight and repaired == fields and (wait := fight.wait(longest_wait, self._clock())):
                 raise Deferred(fight.described(key), wait)
@@ -56,9 +57,10 @@ class Fights:
 
     def note(self, wanted: Obj, repaired: set[str], manager: str, longest_wait: float) -> None:
         key, now, before = key_of(wanted), self._clock(), self.described()
+        copy = zlib.compress(orjson.dumps(wanted), level=1)
         with self._lock:
             self._written.pop(key, None)
-            self._written[key] = now, compact_json(wanted)
+            self._written[key] = now, copy
             if not repaired:
                 return
             fight = self._fights.setdefault(key, Fight())
