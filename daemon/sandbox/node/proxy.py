@@ -31,8 +31,8 @@ _FIRST_UNPRIVILEGED_PORT = 1024
 _USUAL_PORT = 8080
 _PRE_STOP_SECONDS = 2
 
-# Address, number and name.
-Port = tuple[str, int, str]
+# Address and number.
+Port = tuple[str, int]
 
 
 class Proxy:
@@ -45,6 +45,7 @@ class Proxy:
         if serves_pods:
             node.listeners.append(lambda pod: background.run(self._serve_pod(pod)))
         self._listeners: defaultdict[Key, dict[Port, web.ServerRunner]] = defaultdict(dict)
+        self._port_names: dict[tuple[Key, Port], str] = {}
         self._slices: defaultdict[Key, dict[str, Obj]] = defaultdict(dict)
         self._turns: defaultdict[Key, Iterator[int]] = defaultdict(itertools.count)
         # As kube-proxy does. Without it, a sample through a few connections is exact.
@@ -62,7 +63,7 @@ class Proxy:
             self._client,
             SERVICE,
             lambda service: background.run(self._listen(key_of(service), _ports(service))),
-            lambda service: background.run(self._listen(key_of(service), set())),
+            lambda service: background.run(self._listen(key_of(service), {})),
             self._stopped,
         )
         follow(
@@ -79,18 +80,20 @@ class Proxy:
         self._metrics_server.shutdown()
         self._metrics_server.server_close()
         for service in list(self._listeners):
-            background.run(self._listen(service, set()))
+            background.run(self._listen(service, {}))
         # The next sandbox gives its pods the same addresses.
         for runner in itertools.chain(*self._pod_listeners.copy().values()):
             background.run(runner.cleanup())
 
-    async def _listen(self, service: Key, ports: set[Port]) -> None:
+    async def _listen(self, service: Key, names: dict[Port, str]) -> None:
+        """A port that is only renamed stays open."""
         listeners = self._listeners[service]
-        for port in listeners.keys() - ports:
+        self._port_names.update({(service, port): name for port, name in names.items()})
+        for port in listeners.keys() - names.keys():
             await listeners.pop(port).cleanup()
-        for port in ports - listeners.keys():
-            address, number, name = port
-            listeners[port] = await _serve(partial(self._answer, service, name), address, number)
+            del self._port_names[service, port]
+        for port in names.keys() - listeners.keys():
+            listeners[port] = await _serve(partial(self._answer, service, port), *port)
 
     async def _serve_pod(self, pod: Pod) -> None:
         if pod.gone:
@@ -116,12 +119,12 @@ class Proxy:
             if pod and dig(endpoint, "conditions", "ready", default=True):
                 yield pod
 
-    async def _answer(self, service: Key, port_name: str, request: web.BaseRequest) -> web.Response:
+    async def _answer(self, service: Key, called: Port, request: web.BaseRequest) -> web.Response:
         targets = [
             (pod, port["port"])
             for endpoints in self._slices[service].values()
             for port in endpoints.get("ports") or ()
-            if port.get("name", "") == port_name
+            if port.get("name", "") == self._port_names.get((service, called))
             for pod in self._ready_pods(endpoints)
         ]
         if not targets:
@@ -167,10 +170,10 @@ async def _stop_later(runners: list[web.ServerRunner]) -> None:
         await runner.cleanup()
 
 
-def _ports(service: Obj) -> set[Port]:
+def _ports(service: Obj) -> dict[Port, str]:
     address = service["spec"].get("clusterIP", "None")
     return {
-        (address, port["port"], port.get("name", ""))
+        (address, port["port"]): port.get("name", "")
         for port in service["spec"].get("ports", ())
         if address != "None"
         and port["protocol"] == "TCP"

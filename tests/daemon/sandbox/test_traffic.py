@@ -1,9 +1,12 @@
+from contextlib import closing
+from http.client import HTTPConnection
+
 import pytest
 
 from daemon.sandbox.sandbox import Sandbox
 from daemon.sandbox.traffic.load import Load
 from daemon.sandbox.traffic.traefik import Traefik
-from plans.objects import POD
+from plans.objects import POD, SERVICE
 from tests.support.routes import gateway_split, nginx_split, traefik_split
 from tests.support.waiting import consistently, eventually
 from tests.support.workloads import PORT, replica_set, service, service_url
@@ -34,6 +37,26 @@ def test_traefik_serves_a_split_in_each_format(sandbox, traefik, namespace, spli
     served = serve_70_30(sandbox, traefik, namespace, split).sample(200)
     assert served.failed == 0
     assert served.share("v2") == pytest.approx(30, abs=1)
+
+
+def test_a_port_that_is_renamed_keeps_its_connections(sandbox, namespace):
+    def with_ports(**numbers):
+        ports = [{"name": name, "port": at, "targetPort": PORT} for name, at in numbers.items()]
+        sandbox.client.patch(SERVICE.key(namespace, "stable"), {"spec": {"ports": ports}})
+
+    def status(connection):
+        connection.request("GET", "/")
+        with connection.getresponse() as reply:
+            return reply.read() and reply.status
+
+    deploy_two_versions(sandbox, namespace)
+    address = sandbox.client.get(SERVICE.key(namespace, "stable"))["spec"]["clusterIP"]
+    with closing(HTTPConnection(address, PORT)) as kept:
+        eventually(lambda: Load(f"http://{address}:{PORT}").sample(1).failed == 0)
+        assert status(kept) == 200
+        with_ports(former=PORT, http=PORT + 1)
+        eventually(lambda: Load(f"http://{address}:{PORT + 1}").sample(1).failed == 0)
+        eventually(lambda: status(kept) == 200)
 
 
 @pytest.mark.slow
