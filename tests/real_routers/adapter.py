@@ -69,6 +69,9 @@ class Adapter:
         """Requests as the application's clients send them."""
         return Load(self.url(namespace), namespace, **options)
 
+    def wait_until_known(self, namespace):
+        """After a first deploy with no router, where the witness cannot tell that it must wait."""
+
     def frozen(self):
         """A context in which the proxy serves on, but learns of no change."""
         raise NotImplementedError

@@ -56,6 +56,8 @@ class Application:
 
     def deploy(self):
         self.team.deploy(self.rollout("v1"), self.objects, **self.router.settings(self.namespace))
+        if "trafficRouting" not in self.strategy.get("canary", ()):
+            self.router.wait_until_known(self.namespace)
 
     def push(self, version, **options):
         return self.team.push(self.rollout(version, **options))

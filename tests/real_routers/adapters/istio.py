@@ -1,10 +1,13 @@
 """istiod (ISTIOD, which is `pilot-discovery`) with Envoy (ENVOY), as a gateway and as a sidecar."""
 
+import urllib3
+
 from daemon.sandbox.traffic.load import Load
 from tests.real_routers.adapter import Adapter
 from tests.real_routers.envoy.istiod import NAMESPACE, Istiod, resource
 from tests.support import apps, routes
 from tests.support.kubelet import kubelet
+from tests.support.waiting import eventually
 from tests.support.workloads import PORT
 
 ISTIO = "networking.istio.io/v1"
@@ -42,6 +45,13 @@ class _Istio(Adapter):
 
     def url(self, namespace):
         return f"http://{self.proxies[-1].address}:{self.port}"
+
+    def wait_until_known(self, namespace):
+        def knows(proxy):
+            return namespace in urllib3.request("GET", f"{proxy.admin_url}/clusters").data.decode()
+
+        eventually(lambda: all(map(knows, self.proxies)))
+        eventually(lambda: not self.load(namespace).sample(1).failed)
 
     def frozen(self):
         """Only the replica that gets the requests, so that the other's word must not count."""
