@@ -2,16 +2,24 @@
 
 import time
 from statistics import median
+from typing import NamedTuple
 
 from daemon.sandbox.traffic.traefik import Traefik
 from tests.bench.bench import PROMPT, witness
-from tests.bench.figures import Row
+from tests.bench.figures import BASELINE, Row
 from tests.bench.manifests import App, fleet, weights
 from tests.bench.observing import wait_for_drain
 from tests.bench.products import Weighbridge, frozen
 from tests.bench.usage import Usage
 
 _NO_DELAY = {"scaleDownDelaySeconds": 0}
+
+
+class Blocking(NamedTuple):
+    # Seconds for a release, with the fleet at rest and with it blocked.
+    free: float
+    hindered: float
+    core: float
 
 
 def soak(bench):
@@ -43,7 +51,17 @@ def soak(bench):
 
 
 def dead_witness(bench):
-    others, app = fleet(bench.scaled(100), replicas=1), App(canary=_NO_DELAY)
+    others = fleet(bench.scaled(100), replicas=1)
+    runs = bench.compare(lambda contender: _block(bench, contender, others), BASELINE)
+    ratio = runs.of(lambda run: run.hindered / run.free)
+    work = f"A release beside {len(others)} Rollouts blocked on a dead witness"
+    yield ratio.row(work, "{:.2f} times as long", "at most 1.1 times", ratio.median() <= 1.1)
+    yield runs.of(lambda run: run.free).row("The same release, with them at rest", "{:.2f} s")
+    yield runs.of(lambda run: run.core).row("Their waiting", "{:.1%} of a core")
+
+
+def _block(bench, contender, others):
+    app, program = App(canary=_NO_DELAY), bench.baseline if contender == BASELINE else None
 
     def time_releases():
         nonlocal app
@@ -58,7 +76,9 @@ def dead_witness(bench):
         bench.sandbox() as sandbox,
         Traefik(sandbox, throttle=PROMPT) as alive,
         Traefik(sandbox) as doomed,
-        Weighbridge(sandbox, [witness(alive, "*/shop"), witness(doomed, "*/app-*")]) as product,
+        Weighbridge(
+            sandbox, [witness(alive, "*/shop"), witness(doomed, "*/app-*")], program=program
+        ) as product,
     ):
         product.deploy([*others, app])
         # Frozen, it takes connections and never answers, which costs more than a refusal.
@@ -76,10 +96,4 @@ def dead_witness(bench):
                 hindered = time_releases()
             if any(product.sighting(other, step=1) for other in blocked):
                 raise RuntimeError("a Rollout ended a step without its witness")
-    yield Row(
-        f"A release beside {len(others)} Rollouts blocked on a dead witness",
-        f"{hindered:.2f} s against {free:.2f} s ({hindered / free - 1:+.0%});"
-        f" waiting takes {core:.0%} of a core",
-        target="at most 10% slower",
-        met=hindered <= 1.1 * free,
-    )
+    return Blocking(free, hindered, core)
