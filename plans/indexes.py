@@ -13,6 +13,7 @@ from plans.objects import (
     ROLLOUT_STATE,
     SECRET,
     SERVICE,
+    SOURCE_STATE,
     Key,
     Kind,
     Obj,
@@ -80,6 +81,11 @@ def editing(key: Key) -> Term:
     return key.namespace, f"edits {key.kind.name}.{key.kind.group} {key.name}"
 
 
+def frozen(source: Key) -> Term:
+    """A SourceState's only term, which it has while it lists freezes."""
+    return source.namespace, source.name
+
+
 def terms_of(key: Key, obj: Obj) -> Iterator[Term]:
     namespace, kind = key.namespace, key.kind
     if kind in SELECTORS:
@@ -106,6 +112,8 @@ def terms_of(key: Key, obj: Obj) -> Iterator[Term]:
     elif kind == ROLLOUT_STATE:
         for each in dig(obj, "status", "edited", default=()):
             yield editing(Kind(each["group"], each["kind"]).key(each["namespace"], each["name"]))
+    elif kind == SOURCE_STATE and dig(obj, "spec", "freezes"):
+        yield frozen(key)
 
 
 def identity_of(key: Key) -> str:

@@ -63,6 +63,9 @@ class OverlayView(View):
         return [key_of(obj) for obj in self.all(kind, namespace) if applier_of(obj) == source]
 
     def indexed(self, kind: Kind, term: Term) -> list[Obj]:
+        if kind == SOURCE_STATE:
+            state = self.get(key := kind.key(*term))
+            return [state] if state and term in terms_of(key, state) else []
         self._list(kind, term[0])
         return [self._objects[kind][key] for key in sorted(self._index[kind, term])]
 

@@ -7,8 +7,8 @@ from functools import partial
 
 from plans.context.manifest import ExperimentManifest, Manifest, RolloutManifest
 from plans.context.plan import Change, Desired, Observed, Plan, Reports
-from plans.indexes import made_for
-from plans.objects import SERVICE, Key, Obj, dig, key_of
+from plans.indexes import frozen, made_for
+from plans.objects import SERVICE, SOURCE_STATE, Key, Obj, dig, key_of
 from plans.planner import keda
 from plans.planner.claims import uncontested
 from plans.planner.experiment import plan_experiment
@@ -16,6 +16,7 @@ from plans.planner.observe import observe
 from plans.planner.rollout import plan_rollout
 from plans.planner.routing import Routing, routing_for
 from plans.routing import Router, RouterCatalog
+from plans.state.policies import Freeze
 from plans.state.rollout import Reference, Status
 from plans.state.source import SourceSpec
 from plans.sync import replicas, takeover
@@ -66,7 +67,7 @@ def plan_pass(
         applied=is_applied,
         fault=routing.fault,
         reports=reports,
-        freezes=lambda: SourceSpec.of(view.get(desired_state.key)).freezes_at(now),
+        freezes=partial(_freezes, desired_state.key, view, now),
         peer=partial(desired_state.peer, view=view),
         defines=lambda each: each in desired_state.policies.selecting,
         prerequisite=lambda each: awaited(
@@ -98,6 +99,12 @@ def plan_pass(
         routers=_routers(plan.manifest, plan.status, catalog),
         finished=plan.finished and not routing.made,
     )
+
+
+def _freezes(source: Key, view: ClusterView, now: datetime) -> list[Freeze]:
+    """Not read by its key, or each sync of the source would wake every release under way."""
+    states = view.indexed(SOURCE_STATE, frozen(source))
+    return [each for state in states for each in SourceSpec.of(state).freezes_at(now)]
 
 
 def _routers(manifest: Manifest, status: Status, catalog: RouterCatalog) -> Sequence[Router]:

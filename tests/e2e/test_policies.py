@@ -129,6 +129,22 @@ def test_a_freeze_holds_until_it_is_overridden_with_the_right_to(team, cli):
     assert "ada, saying" in team.daemon.log.read_text()
 
 
+def test_of_the_changes_to_a_source_only_a_freeze_wakes_a_waiting_release(team, cli):
+    def passes():
+        return metric(team.daemon, "weighbridge_reconciles_total", kind="RolloutState")
+
+    team.deploy(app("v1"), apps.network(team.namespace))
+    team.push({"rollout.yaml": [app("v2")], "policy.yaml": [apps.policy(approvals={"count": 1})]})
+    team.wait(phase="Paused", says="has 0 of 1 approval")
+    before = passes()
+    for change in range(40):
+        team.client.patch(team.source_key, {"metadata": {"annotations": {"change": str(change)}}})
+        consistently(lambda: passes() - before < 10, seconds=0.02)
+
+    cli.ok("freeze", "apps", "--reason", "sale")
+    eventually(lambda: metric(team.daemon, "weighbridge_rollout_held", type="freeze"))
+
+
 def test_commands_do_not_hit_a_release_that_git_has_replaced(team, cli):
     team.deploy(app("v1"), apps.network(team.namespace))
     second = team.push(app("v2"))
