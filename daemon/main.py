@@ -5,7 +5,6 @@ import gc
 import platform
 import queue
 import signal
-import sys
 import tempfile
 from pathlib import Path
 
@@ -67,8 +66,6 @@ def _serve(manager: Manager, signals: queue.SimpleQueue[int], file: SettingsFile
 def _tune_interpreter() -> None:
     # A pass makes thousands of short-lived dicts, and nearly no cycles.
     gc.set_threshold(20_000)
-    # A thread that has its reply should not wait 5 ms, the default, for one that is computing.
-    sys.setswitchinterval(0.001)
     if platform.libc_ver()[0] == "glibc":
         # By default each thread would keep, for itself, the memory of the largest reply it read.
         mallopt = ctypes.CDLL(None).mallopt

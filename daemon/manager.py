@@ -48,7 +48,7 @@ from plans.sync.status import gone, new_state
 from plans.sync.templates import SharedTemplates
 from routers.witnesses import registry as witnesses
 
-_WORKERS = 4
+_WORKERS = 8
 _SOURCES_AT_ONCE = 16
 _STOP_SECONDS = 1.0
 

@@ -39,6 +39,13 @@ def _unchanged(live: Obj) -> list[Obj]:
     return [{"op": "replace", "path": "/metadata/resourceVersion", "value": version}]
 
 
+def _operations(live: Obj, wanted: Obj, subresource: str) -> list[Obj]:
+    if subresource == "status":
+        # It is all ours, and setting it whole costs both sides less than a diff of it.
+        return [{"op": "add", "path": "/status", "value": wanted["status"]}]
+    return diff.patch(live, wanted)
+
+
 def _undone(changes: list[Obj], wanted: Obj, result: Obj) -> list[Obj]:
     """What is still to be done to the fields that have just been patched."""
     patched = tuple(f"{each}/" for each in fields_of(changes))
@@ -122,6 +129,15 @@ class Writer:
         self.apply(Change(live, None))
         return self.apply(Change(None, wanted))
 
+    def clear_managed_fields(self, key: Key) -> Obj:
+        """From then on, the API server does not note who writes each field of the object."""
+        self._permit(key)
+        clear = {"op": "add", "path": "/metadata/managedFields", "value": [{}]}
+        result = self._client.patch(key, [clear])
+        result["metadata"].pop("managedFields", None)
+        self._cache.note(result)
+        return result
+
     def evict(self, pod: Obj) -> None:
         key = key_of(pod)
         self._permit(key)
@@ -154,7 +170,7 @@ class Writer:
         return result
 
     def _patch(self, live: Obj, wanted: Obj, subresource: str, longest_wait: float) -> Obj:
-        key, changes = key_of(live), diff.patch(live, wanted)
+        key, changes = key_of(live), _operations(live, wanted, subresource)
         fights = None if subresource else self._fights
         repair = fights.admit(wanted, changes, longest_wait) if fights else (set(), "")
         result = self._client.patch(
@@ -165,7 +181,7 @@ class Writer:
         )
         self._futile.pop(key, None)
         if result["metadata"]["resourceVersion"] == live["metadata"]["resourceVersion"]:
-            self._futile[key] = changes
+            self._futile[key] = diff.patch(live, wanted)
         elif not subresource:
             log.info("patched", object=str(key), paths=[each["path"] for each in changes])
             # A webhook that also stamps the time makes a new version of a patch that it undoes.

@@ -121,6 +121,9 @@ class RolloutReconciler:
             state = marked(new_state(key))
             state["spec"] = {} if plan.replicas is None else {"replicas": plan.replicas}
             state = writer.apply(Change(None, state))
+            if plan.routers:
+                # Each change of weight writes its status, which this makes a fifth cheaper.
+                state = writer.clear_managed_fields(key)
         elif plan.replicas not in (None, observed.spec.replicas):
             spec = {**state.get("spec", {}), "replicas": plan.replicas}
             writer.apply(Change(state, {**state, "spec": spec}))

@@ -17,6 +17,7 @@ from plans.pods import ports, templates
 from plans.pods.config import config_used
 from plans.pods.owning import owned, replica_set
 from plans.pods.revisions import ReplicaSet
+from plans.pods.templates import NO_ROLE
 from plans.state.rollout import Reference, SavedRevision
 from plans.strategies.arms import Arm
 from plans.strategies.lifecycle import committed_revision
@@ -175,7 +176,7 @@ def _roles(ctx: RolloutContext) -> tuple[PodMetadata, PodMetadata]:
         serving, trial = strategy.stable_metadata, strategy.canary_metadata
     else:
         serving, trial = strategy.active_metadata, strategy.preview_metadata
-    return serving or PodMetadata(), trial or PodMetadata()
+    return serving or NO_ROLE, trial or NO_ROLE
 
 
 def _role(ctx: RolloutContext, revision: str) -> PodMetadata:
@@ -185,11 +186,11 @@ def _role(ctx: RolloutContext, revision: str) -> PodMetadata:
         leader = wanted.backends[0].revision
     if revision == (leader or ctx.release.revision):
         return serving
-    return trial if revision == ctx.release.revision else PodMetadata()
+    return trial if revision == ctx.release.revision else NO_ROLE
 
 
 def _role_note(role: PodMetadata) -> dict[str, str]:
-    return {labels.ROLE_METADATA: role.model_dump_json()} if role != PodMetadata() else {}
+    return {labels.ROLE_METADATA: role.model_dump_json()} if role != NO_ROLE else {}
 
 
 def _anti_affinity(ctx: RolloutContext, live: ReplicaSet) -> Obj | None:

@@ -9,6 +9,7 @@ from plans.api.fields import PodMetadata
 from plans.api.rollout import AntiAffinity
 from plans.objects import Obj, annotations_of, clone, dig
 
+NO_ROLE = PodMetadata()
 _PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 
@@ -28,7 +29,7 @@ def decorated(template: Obj, revision: str, role: PodMetadata, repel: Obj | None
 def plain(replica_set: Obj) -> Obj:
     """A ReplicaSet's template without what `decorated`, or Argo Rollouts, added."""
     template = clone(replica_set["spec"]["template"])
-    template["metadata"] = with_role(template["metadata"], PodMetadata(), role_of(replica_set))
+    template["metadata"] = with_role(template["metadata"], NO_ROLE, role_of(replica_set))
     template["metadata"].get("labels", {}).pop(labels.REVISION, None)
     affinity = template["spec"].get("affinity") or {}
     rules = affinity.get("podAntiAffinity") or {}
@@ -47,7 +48,7 @@ def role_of(replica_set: Obj) -> PodMetadata:
     if noted := notes.get(labels.ROLE_METADATA) or notes.get(labels.ARGO_ROLE_METADATA):
         with suppress(ValueError):
             return PodMetadata.model_validate(orjson.loads(noted))
-    return PodMetadata()
+    return NO_ROLE
 
 
 def with_role(metadata: Obj, role: PodMetadata, former: PodMetadata | None = None) -> Obj:

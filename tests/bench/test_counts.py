@@ -16,11 +16,14 @@ def test_a_five_step_release_stays_within_its_writes(tmp_path):
     # Five weights, and the return to the stable Service.
     assert sum(write.resource == "ingresses" and write.code < 300 for write in writes) == 6
     # Noting who wrote each field would make every status write dearer for the server.
-    noted = [each["fieldsV1"].get("f:status") for each in state["metadata"]["managedFields"]]
-    assert {} in noted and not any(noted)
+    assert "managedFields" not in state["metadata"]
 
 
 def test_a_first_deploy_with_no_router_takes_five_writes(tmp_path):
     with Bench("writes", tmp_path).stage() as (product, _, _):
         writes = writes_of_deploy(product, UNROUTED)
+        (state,) = product.client.list(ROLLOUT_STATE, UNROUTED.namespace)
     assert len(writes) == 5, breakdown(writes)
+    # No write is spent on clearing them, so the status counts as one field.
+    noted = [each["fieldsV1"].get("f:status") for each in state["metadata"]["managedFields"]]
+    assert {} in noted and not any(noted)
