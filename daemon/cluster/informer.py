@@ -1,6 +1,7 @@
 """The objects of one kind, kept current by a list and then a watch."""
 
 import random
+import sys
 import threading
 import time
 from collections import defaultdict
@@ -200,7 +201,8 @@ class Informer:
         return max((packed.version for _, packed in self._within("")), default=0)
 
     def _key(self, obj: Obj) -> Key:
-        return Key(self._kind, obj["metadata"].get("namespace", ""), obj["metadata"]["name"])
+        metadata = obj["metadata"]
+        return Key(self._kind, sys.intern(metadata.get("namespace", "")), metadata["name"])
 
     @property
     def _selector(self) -> str:

@@ -72,7 +72,7 @@ def test_writes_that_hang_in_one_namespace_hold_up_no_other_team(team):
     hanging = neighbour.spoil("PATCH", HANG)
     neighbour.commit("2")
     sources.ask(team.client, neighbour.key)
-    eventually(lambda: len(hanging) >= 4)
+    eventually(lambda: len(hanging) >= 8)
     aborts_and_syncs(team)
 
 

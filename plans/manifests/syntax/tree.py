@@ -7,6 +7,7 @@ also sees duplicate keys, and can note the line of every field.
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from yaml import AliasEvent, MappingEndEvent, MappingStartEvent, ScalarEvent, SequenceEndEvent
@@ -15,6 +16,10 @@ from plans.api import limits
 from plans.api.problems import FieldPath, Finding
 from plans.manifests.syntax import scalars
 from plans.objects import Obj
+
+# A fleet's manifests repeat most of their short values, so one copy of each is kept.
+_shared = lru_cache(maxsize=1024)(str)
+_LONGEST_SHARED = 63
 
 
 class Unreadable(Exception):
@@ -101,10 +106,11 @@ class Builder:
     def _node(self, event: Any, at: FieldPath) -> Any:
         if type(event) is ScalarEvent:
             self._count(event, len(at), 1, len(event.value))
+            text = _shared(event.value) if len(event.value) <= _LONGEST_SHARED else event.value
             try:
                 if event.tag:
-                    return scalars.tagged(event.tag, event.value)
-                return event.value if event.style else scalars.plain(event.value)
+                    return scalars.tagged(event.tag, text)
+                return text if event.style else scalars.plain(text)
             except ValueError as error:
                 raise Unreadable(self._line(event), str(error)) from None
         self._count(event, len(at), 1, 0)
