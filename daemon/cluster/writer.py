@@ -129,15 +129,6 @@ class Writer:
         self.apply(Change(live, None))
         return self.apply(Change(None, wanted))
 
-    def clear_managed_fields(self, key: Key) -> Obj:
-        """From then on, the API server does not note who writes each field of the object."""
-        self._permit(key)
-        clear = {"op": "add", "path": "/metadata/managedFields", "value": [{}]}
-        result = self._client.patch(key, [clear])
-        result["metadata"].pop("managedFields", None)
-        self._cache.note(result)
-        return result
-
     def evict(self, pod: Obj) -> None:
         key = key_of(pod)
         self._permit(key)

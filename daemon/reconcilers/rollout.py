@@ -121,9 +121,9 @@ class RolloutReconciler:
             state = marked(new_state(key))
             state["spec"] = {} if plan.replicas is None else {"replicas": plan.replicas}
             state = writer.apply(Change(None, state))
-            if plan.routers:
+            if state and plan.routers:
                 # Each change of weight writes its status, which this makes a fifth cheaper.
-                state = writer.clear_managed_fields(key)
+                state = writer.apply(Change(state, _without_managed_fields(state)))
         elif plan.replicas not in (None, observed.spec.replicas):
             spec = {**state.get("spec", {}), "replicas": plan.replicas}
             writer.apply(Change(state, {**state, "spec": spec}))
@@ -180,6 +180,11 @@ class RolloutReconciler:
         if errors:
             raise Retry(wake_at)
         return wake_at
+
+
+def _without_managed_fields(obj: Obj) -> Obj:
+    """One empty entry has the API server stop noting who writes each field."""
+    return {**obj, "metadata": {**obj["metadata"], "managedFields": [{}]}}
 
 
 def _refusal(status: Status) -> str:
