@@ -62,6 +62,8 @@ def test_a_deployment_becomes_a_canary_breaks_and_goes_back(team, tmp_path, way)
             browser.open(page_of(team, "blog"))
             browser.wait_for("#message", "ImagePullBackOff")
             run(mending)
+            # A button is tied to what the page shows, which must first catch up.
+            browser.wait_for("h1", "Healthy")
             browser.click("""[data-action='Go back'][data-question*='blog:v1']""")
             browser.type("#token", run(token) + ENTER)
             browser.wait_for("#outcome", "Done")
