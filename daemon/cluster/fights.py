@@ -74,7 +74,6 @@ class Fights:
             self._report()
 
     def forget(self, key: Key) -> None:
-        """Of an object that we have deleted."""
         with self._lock:
             self._written.pop(key, None)
 

@@ -157,7 +157,7 @@ class Writer:
     def _create(self, wanted: Obj) -> Obj:
         key, result = key_of(wanted), self._client.create(wanted)
         log.info("created", object=str(key))
-        self._futile.pop(key, None)
+        self._forget(key)
         return result
 
     def _patch(self, live: Obj, wanted: Obj, subresource: str, longest_wait: float) -> Obj:
@@ -187,9 +187,13 @@ class Writer:
         unchanged = {field: live["metadata"][field] for field in ("uid", "resourceVersion")}
         self._client.delete(key, unchanged, orphan=orphan)
         log.info("deleted", object=str(key))
-        self._futile.pop(key, None)
-        if self._fights:
-            self._fights.forget(key)
+        self._forget(key)
         # Orphaning is done by a finalizer too.
         if not (orphan or live["metadata"].get("finalizers")):
             self._cache.forget(live)
+
+    def _forget(self, key: Key) -> None:
+        """What was written to an object says nothing about the next of its name."""
+        self._futile.pop(key, None)
+        if self._fights:
+            self._fights.forget(key)

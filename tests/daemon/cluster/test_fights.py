@@ -82,3 +82,11 @@ def test_nothing_is_remembered_of_an_object_that_we_deleted(duel, namespace):
         duel.writer.apply(Change(duel.cache.fetch(duel.key), None))
         duel.client.create(config("c", namespace, a="0"))
     assert not duel.writer.contested
+
+
+def test_nothing_is_remembered_of_an_object_that_we_had_to_make_again(duel, namespace):
+    for _ in range(5):
+        duel.write("1")
+        duel.client.delete(duel.key)
+        duel.writer.apply(Change(None, config("c", namespace, a="0")))
+    assert not duel.writer.contested
