@@ -109,7 +109,12 @@ def describe(state: Obj, replica_sets: Sequence[ReplicaSet]) -> Obj:
         "revisions": revisions(status, replica_sets),
         "analyses": [_analysis(run, status) for run in reversed(status.runs)],
         "notices": [
-            {"type": each.type, "reason": each.reason, "message": each.message}
+            {
+                "type": each.type,
+                "title": each.type if each.status == "True" else f"Not {each.type.lower()}",
+                "reason": each.reason,
+                "message": each.message,
+            }
             for each in status.conditions
             if (each.status == "False" or each.type == CONTESTED)
             and each.message

@@ -10,6 +10,7 @@ from plans import labels
 from plans.objects import CONFIG_MAP, DEPLOYMENT, SERVICE, Kind, dig
 from tests.support import apps
 from tests.support.apps import PAUSE, weight
+from tests.support.command_line import CommandLine
 from tests.support.deployments import deployment
 from tests.support.meddling import edit, insisting
 from tests.support.syncing import config, data_of
@@ -84,6 +85,8 @@ def test_a_fight_over_a_selector_is_reported_and_still_repaired_every_second(tea
             message == f"{key}: argocd-controller keeps changing /spec/selector/{labels.REVISION}"
         )
         eventually(lambda: contested(team.source()) == message)
+        shown = CommandLine(team.sandbox.kubeconfig, "-n", team.namespace).ok("status", "app")
+        assert f"Attention Contested: {message}" in " ".join(shown.split())
         # Waits that went on doubling would add up to over four minutes.
         before, began = writes_to(team, "services"), time.monotonic()
         eventually(lambda: writes_to(team, "services") - before >= 10)

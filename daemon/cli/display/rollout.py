@@ -54,7 +54,7 @@ def _facts(rollout: Obj, sources: list[Obj]) -> Iterator[Row]:
         if source["phase"] in ("Failed", "Suspended", "Gone"):
             yield cell("Attention", "yellow"), f"Source {source['phase']}: {source['message']}"
     for notice in rollout["notices"]:
-        yield cell("Attention", "yellow"), f"Not {notice['type'].lower()}: {notice['message']}"
+        yield cell("Attention", "yellow"), f"{notice['title']}: {notice['message']}"
 
 
 def _traffic(rollout: Obj) -> Iterator[Row]:

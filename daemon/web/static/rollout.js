@@ -22,7 +22,7 @@ export function rolloutPage(rollout) {
     html(
       `section.standing.${tone(rollout.phase)}`,
       html("p", { id: "message" }, rollout.message),
-      rollout.notices.map((notice) => html("p.small", `${notice.type}: ${notice.message}`)),
+      rollout.notices.map((notice) => html("p.small", `${notice.title}: ${notice.message}`)),
     ),
     ...rollout.sourceNotices.map((notice) => html("p.standing.held", notice)),
     rollback(rollout),
