@@ -81,6 +81,11 @@ def editing(key: Key) -> Term:
     return key.namespace, f"edits {key.kind.name}.{key.kind.group} {key.name}"
 
 
+def edited_by(state: Obj | None) -> Iterator[Key]:
+    for each in dig(state, "status", "edited", default=()):
+        yield Kind(each["group"], each["kind"]).key(each["namespace"], each["name"])
+
+
 def frozen(source: Key) -> Term:
     """A SourceState's only term, which it has while it lists freezes."""
     return source.namespace, source.name
@@ -110,8 +115,7 @@ def terms_of(key: Key, obj: Obj) -> Iterator[Term]:
     elif kind in AUTOSCALERS:
         yield scaling(namespace, dig(obj, "spec", "scaleTargetRef", "name", default=""))
     elif kind == ROLLOUT_STATE:
-        for each in dig(obj, "status", "edited", default=()):
-            yield editing(Kind(each["group"], each["kind"]).key(each["namespace"], each["name"]))
+        yield from map(editing, edited_by(obj))
     elif kind == SOURCE_STATE and dig(obj, "spec", "freezes"):
         yield frozen(key)
 

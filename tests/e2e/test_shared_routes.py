@@ -1,9 +1,12 @@
 """A release owns the weights of a route, and the team owns the rest."""
 
+from collections import Counter
+
 import pytest
 
+from daemon.commands import rollouts
 from plans.objects import Kind, clone
-from tests.support import apps
+from tests.support import apps, routes, workloads
 from tests.support.apps import PAUSE, weight
 from tests.support.waiting import eventually
 
@@ -16,6 +19,7 @@ REDIRECT = {
     "matches": [{"path": {"type": "PathPrefix", "value": "/old"}}],
     "filters": [{"type": "RequestRedirect", "requestRedirect": {"statusCode": 301}}],
 }
+NAMES = [f"app-{number}" for number in range(12)]
 
 
 def app(version):
@@ -63,6 +67,52 @@ def test_a_route_outside_git_changes_in_its_weights_only_and_is_given_back(team)
     team.push({"rollout.yaml": None})
     eventually(lambda: not team.status())
     assert team.get(HTTP_ROUTE, "app")["spec"] == original
+
+
+@pytest.mark.slow
+def test_rollouts_that_share_a_route_take_turns_at_it(team):
+    route = routes.gateway_split(team.namespace, a=1)[0]
+    route["spec"]["rules"] = list(map(_rule, NAMES))
+    team.sandbox.apply(route, namespace=team.namespace)
+    team.repository.commit(_files("v1"))
+    team.start()
+    for name in NAMES:
+        team.wait(name, phase="Healthy")
+
+    team.push(_files("v2"))
+    for name in NAMES:
+        team.wait(name, phase="Paused", confirmedWeight=40)
+    for name in NAMES[::2]:
+        rollouts.give(team.client, team.key(name), "abort")
+    for name in NAMES[::2]:
+        team.wait(name, phase="Degraded", confirmedWeight=0)
+
+    rules = team.get(HTTP_ROUTE, "app")["spec"]["rules"]
+    assert [_weights(each)[1] for each in rules] == [0, 40] * 6
+    codes = Counter(each.code for each in team.writes() if each.resource == "httproutes")
+    # Some conflicts are with the route's controller, which writes its status.
+    assert codes[409] < codes[200]
+
+
+def _files(version):
+    return {f"{name}.yaml": _manifests(name, version) for name in NAMES}
+
+
+def _manifests(name, version):
+    names = {"stableService": f"{name}-stable", "canaryService": f"{name}-canary"}
+    services = list(map(workloads.service, names.values()))
+    for each in services:
+        each["spec"]["selector"] = {"app": name}
+    strategy = apps.canary(*map(weight, (10, 20, 30, 40)), PAUSE, routing=apps.GATEWAY, **names)
+    return [apps.rollout(version, strategy, replicas=1, name=name), *services]
+
+
+def _rule(name):
+    backends = [
+        {"name": f"{name}-{role}", "port": 8080, "weight": share}
+        for role, share in (("stable", 100), ("canary", 0))
+    ]
+    return {"matches": [{"path": {"value": f"/{name}/"}}], "backendRefs": backends}
 
 
 def _weights(rule):
