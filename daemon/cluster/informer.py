@@ -66,6 +66,10 @@ class Informer:
             found = [self._objects[key] for key in sorted(self._index.get(term, ()))]
         return [packed.obj for packed in found]
 
+    def count(self, term: Term) -> int:
+        with self._lock:
+            return len(self._index.get(term, ()))
+
     def refresh(self) -> None:
         """List afresh. If that finds news, the watch may have stalled, so another takes over."""
         if (self._list() or self._watcher is None) and not self._stopped:

@@ -1,6 +1,6 @@
 """One pass over one key, for whichever of the served sources it belongs to."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 
@@ -11,6 +11,7 @@ from daemon.reconcilers.urgent import is_urgent
 from daemon.runtime.workqueue import Flow, Priority, Retry
 from plans.context.plan import Change
 from plans.errors import ApiError, Conflict, Deferred, Forbidden, Immutable
+from plans.indexes import edited_by, editing
 from plans.objects import ROLLOUT_STATE, Key, Obj
 from plans.sync import reports
 from plans.sync.applying import replacement
@@ -81,12 +82,20 @@ def flow_of(key: Key, served: Sequence[SourceReconciler], cache: Cache) -> Flow:
     source = next(
         (each.source.key.name for each in served if key in each.desired_state.defined), ""
     )
-    is_rollout, priority = key.kind == ROLLOUT_STATE, Priority.NORMAL
+    is_rollout, state = key.kind == ROLLOUT_STATE, None
     with suppress(ApiError):
         # This runs in whichever thread has news, which must not wait for a first list.
-        if is_rollout and cache.watches(*key[:2]) and is_urgent(cache.view().get(key)):
-            priority = Priority.URGENT
-    return Flow((source, key.namespace, is_rollout), priority)
+        if is_rollout and cache.watches(*key[:2]):
+            state = cache.view().get(key)
+    priority = Priority.URGENT if is_urgent(state) else Priority.NORMAL
+    shared = _shared_route(edited_by(state) if is_rollout else [key], cache)
+    return Flow((source, key.namespace, is_rollout), priority, shared)
+
+
+def _shared_route(written: Iterable[Key], cache: Cache) -> Key | None:
+    """One that several Rollouts edit. Of patches planned at once, all but one would conflict."""
+    states = cache.informers(ROLLOUT_STATE)
+    return next((at for at in written if sum(each.count(editing(at)) for each in states) > 1), None)
 
 
 @contextmanager

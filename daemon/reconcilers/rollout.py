@@ -13,12 +13,10 @@ from daemon.cluster.writer import Writer
 from daemon.reconcilers.measurements import Measurements
 from daemon.reconcilers.requests import PolicyRequests
 from daemon.reconcilers.witnesses import WitnessPoller
-from daemon.runtime.turns import Turns
 from daemon.runtime.workqueue import Retry
 from plans.context.plan import Change, Plan, Reports
 from plans.errors import ApiError, Conflict, Deferred, Forbidden
 from plans.fights import CONTESTED
-from plans.indexes import edited_by
 from plans.objects import Key, Obj
 from plans.planner.passes import plan_pass
 from plans.state.rollout import Status
@@ -32,8 +30,6 @@ Listener = Callable[[Obj, Status, Status], None]
 _LONGEST_WAIT = 1.0
 # Nothing tells us that a fight has ended.
 _PEACE_CHECK = 60.0
-# A pass that hangs delays those that share its route by no more.
-_LONGEST_TURN = 1.0
 
 log = structlog.get_logger()
 
@@ -55,7 +51,6 @@ class RolloutReconciler:
         self._wake = wake
         self._failures: dict[Key, str] = {}
         self._audits_due: set[Key] = set()
-        self._turns = Turns(_LONGEST_TURN)
 
     def reconcile(
         self,
@@ -69,33 +64,6 @@ class RolloutReconciler:
         state = view.get(key)
         if objection := desired_state.owner.objection(state):
             raise Conflict(objection)
-        # Planned at once, all but one of the patches of a shared route would conflict.
-        with self._turns.take(edited_by(state)):
-            return self._run_pass(key, state, desired_state, view, writer, failures)
-
-    def audit(self, key: Key) -> None:
-        """Have the next pass ask the witnesses, even if nothing is moving."""
-        self._audits_due.add(key)
-
-    def disagrees(self, key: Key) -> bool:
-        return self.poller.disagreement(key) is not None
-
-    def forget(self, key: Key) -> None:
-        self.poller.forget(key)
-        self._measurements.forget(key)
-        self.requests.forget(key)
-        self._failures.pop(key, None)
-        self._audits_due.discard(key)
-
-    def _run_pass(
-        self,
-        key: Key,
-        state: Obj | None,
-        desired_state: DesiredState,
-        view: View,
-        writer: Writer,
-        failures: Mapping[Key, str],
-    ) -> datetime | None:
         reports = Reports(
             witnesses=partial(self.poller.state, key),
             disagreement=self.poller.disagreement(key),
@@ -126,6 +94,20 @@ class RolloutReconciler:
                 self._carry_out(key, plan, desired_state, writer)
             raise Retry(plan.wake_at) from error
         return self._carry_out(key, plan, desired_state, writer) if recorded else plan.wake_at
+
+    def audit(self, key: Key) -> None:
+        """Have the next pass ask the witnesses, even if nothing is moving."""
+        self._audits_due.add(key)
+
+    def disagrees(self, key: Key) -> bool:
+        return self.poller.disagreement(key) is not None
+
+    def forget(self, key: Key) -> None:
+        self.poller.forget(key)
+        self._measurements.forget(key)
+        self.requests.forget(key)
+        self._failures.pop(key, None)
+        self._audits_due.discard(key)
 
     def _record(
         self, key: Key, state: Obj | None, desired_state: DesiredState, plan: Plan, writer: Writer

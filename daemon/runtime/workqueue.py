@@ -45,6 +45,8 @@ class Flow(NamedTuple):
 
     name: Hashable = ""
     priority: Priority = Priority.NORMAL
+    # Flows that share something have one run at a time among them, apart from stalled ones.
+    shared: Hashable = None
 
 
 @dataclass
@@ -194,14 +196,17 @@ class WorkQueue(Generic[T]):
         if now < self._paused_until:
             return None, [self._paused_until]
         runs = Counter(flow for flow, _ in self._running.values())
-        stalls = [
-            began + _STALL_SECONDS
-            for flow, began in self._running.values()
-            if flow.priority == Priority.NORMAL and began + _STALL_SECONDS > now
-        ]
-        limits = (1, self._workers if len(stalls) < self._workers else 0, self._workers)
-        free = (flow for flow in self._ready if runs.get(flow, 0) < limits[flow.priority])
-        return min(free, key=runs.__getitem__, default=None), stalls if self._ready else []
+        active = [(flow, at) for flow, at in self._running.values() if at + _STALL_SECONDS > now]
+        normal = sum(flow.priority == Priority.NORMAL for flow, _ in active)
+        limits = (1, self._workers if normal < self._workers else 0, self._workers)
+        in_use = {flow.shared for flow, _ in active if flow.shared}
+        free = (
+            flow
+            for flow in self._ready
+            if runs.get(flow, 0) < limits[flow.priority] and flow.shared not in in_use
+        )
+        stalls = [at + _STALL_SECONDS for _, at in active] if self._ready else []
+        return min(free, key=runs.__getitem__, default=None), stalls
 
     def _begin(self, flow: Flow, now: float) -> tuple[T, list[Batch]]:
         items = self._ready.pop(flow)

@@ -70,10 +70,14 @@ def test_a_route_outside_git_changes_in_its_weights_only_and_is_given_back(team)
 
 
 @pytest.mark.slow
-def test_rollouts_that_share_a_route_take_turns_at_it(team):
+@pytest.mark.parametrize("is_in_git", [False, True])
+def test_rollouts_that_share_a_route_take_turns_at_it(team, is_in_git):
     route = routes.gateway_split(team.namespace, a=1)[0]
     route["spec"]["rules"] = list(map(_rule, NAMES))
-    team.sandbox.apply(route, namespace=team.namespace)
+    if is_in_git:
+        team.repository.commit({"route.yaml": [route]})
+    else:
+        team.sandbox.apply(route, namespace=team.namespace)
     team.repository.commit(_files("v1"))
     team.start()
     for name in NAMES:

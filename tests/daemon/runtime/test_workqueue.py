@@ -105,6 +105,23 @@ def test_busy_flows_share_the_workers_in_turn_and_the_urgent_need_none(queue, wo
     assert other.wait(30)
 
 
+def test_flows_that_share_something_take_turns_and_hold_up_no_other(queue, work, monkeypatch):
+    monkeypatch.setattr(workqueue, "_STALL_SECONDS", 3600)
+    run(queue, *(f"a/hang{number}" for number in range(40)), flow=Flow("a", shared="route"))
+    eventually(lambda: work.begun)
+    abort = run(queue, "b/abort", flow=Flow("b", Priority.URGENT, "route"))
+    assert run(queue, "a/other").wait(30)
+    assert not abort.wait(0.1) and len(work.begun) == 2
+    work.let_through.release(2)
+    assert abort.wait(30)
+
+
+def test_a_run_that_hangs_gives_up_what_it_shares(queue, work):
+    flow = Flow("a", Priority.URGENT, "route")
+    run(queue, "a/hang", flow=flow)
+    assert run(queue, "a/next", flow=flow).wait(30)
+
+
 def test_stopping_says_whether_a_run_is_under_way_and_starts_no_other(queue, work):
     queue.add("hang")
     eventually(lambda: work.begun)
