@@ -2,6 +2,7 @@
 
 import json
 import os
+import time
 from contextlib import ExitStack
 
 import boto3
@@ -13,6 +14,7 @@ from tests.support.alb_situations import HOST, RECORDED, SITUATIONS, VERSIONS, T
 from tests.support.apps import PAUSE, weight
 from tests.support.fake_aws.api import REGION
 from tests.support.fake_aws.rules import PREFIX
+from tests.support.pods import pods
 from tests.support.waiting import consistently, eventually
 
 pytestmark = pytest.mark.real_routers("alb-ip")
@@ -23,7 +25,11 @@ def test_a_gate_that_cannot_pass_does_not_block_an_abort(app, team, router, dyna
     app.canary(weight(25), PAUSE, dynamicStableScale=dynamic, maxUnavailable=0)
     with app.under_load():
         with router.health.first_checks_delayed():
+            began = time.monotonic()
             gates.strand_stable_pods(team, lambda: app.push("v2", replicas=4))
+            # Until the controller has seen the Service move, it would still pass the gates.
+            stable = {dig(pod, "status", "podIP") for pod in pods(team, "v1").values()}
+            eventually(lambda: stable & router.health.deregistered_since(began))
         app.paused("v2", 25)
         consistently(lambda: gates.held_back(team, "v1"), seconds=3)
         team.give("abort")

@@ -38,6 +38,10 @@ class TargetHealth:
                 self._delay = _FIRST_CHECK_SECONDS
                 self._checked_at = dict.fromkeys(self._checked_at, 0)
 
+    def deregistered_since(self, moment: float) -> set[str]:
+        with self._lock:
+            return {id for (_, id), at in self._deregistered_at.items() if at > moment}
+
     def describe(self, arn: str, asked: list[Obj] | None = None) -> list[Any]:
         from moto.elbv2.models import FakeHealthStatus
 
