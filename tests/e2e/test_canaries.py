@@ -96,7 +96,9 @@ def test_a_canary_without_a_provider_holds_until_the_settings_give_one(team):
 def test_a_source_of_format_1_takes_over_only_once_the_settings_say_so(team):
     team.repository.commit({"app.yaml": [flagger.deployment("v1")]})
     daemon = team.start()
+    daemon.stop()
     team.client.patch(team.source_key, {"status": {"format": 1}}, subresource="status")
+    daemon.start()
     team.push({"canary.yaml": flagger.on_traefik("nginx", team.namespace, GATED)})
     assert "add `flagger: {}`" in team.source()["skipped"][0]
     assert not team.status()

@@ -148,11 +148,15 @@ def test_many_releases_at_once_outlast_a_rival_writer(team):
     with ThreadPoolExecutor(1) as pool:
         rival = pool.submit(scribble)
         try:
-            commit = team.push(files("v2"))
-            ends = [team.wait(name, phase="Healthy", commit=commit, timeout=90) for name in names]
+            # Whether a release meets the rival is chance, so there are more until one has.
+            for version in ("v2", "v3", "v4", "v5"):
+                commit = team.push(files(version))
+                ends = [team.wait(n, phase="Healthy", commit=commit, timeout=90) for n in names]
+                if has_met := any(each.code == 409 for each in team.writes()):
+                    break
         finally:
             done.set()
     rival.result()
-    assert any(each.code == 409 for each in team.writes())
+    assert has_met
     assert not {entry["type"] for end in ends for entry in end["journal"]} & {"Degraded", "Aborted"}
-    assert team.sizes() == {"v2": 12}
+    assert team.sizes() == {version: 12}
