@@ -18,7 +18,8 @@ T = TypeVar("T", bound=Hashable)
 WakeUp = float | datetime | None
 
 # A run that lasts longer is waiting for something, and no longer counts against other flows.
-_STALL_SECONDS = 0.2
+# Runs that merely share a busy core must not reach it, or each would let in more and slow the rest.
+_STALL_SECONDS = 0.5
 # Waking early is harmless, and this bounds the error when the wall clock is stepped.
 _LONGEST_DELAY = 3600.0
 
