@@ -24,5 +24,5 @@ ABORTED = Release(id="1", revision="a", steps="", aborted="by an operator")
 def test_a_new_command_and_an_unfinished_abort_are_urgent(commands, status, priority):
     state = {"metadata": {"generation": 2}, "spec": {"commands": commands}}
     view = {KEY: state | {"status": status.to_obj()}}
-    cache = SimpleNamespace(watches=lambda *_: True, view=lambda **_: view)
+    cache = SimpleNamespace(watches=lambda *_: True, view=lambda **_: view, informers=lambda _: [])
     assert flow_of(KEY, [], cache).priority == priority
