@@ -1,11 +1,12 @@
 """Waitress, with bounds on connections, time and size. Each connection has one request."""
 
+import io
 import logging
 import math
 import socket
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from http import HTTPStatus
@@ -104,7 +105,7 @@ class Server:
             with client, suppress(OSError):
                 client.send(_BUSY)
 
-    def _application(self, environ: dict[str, Any], start: Callable[..., Any]) -> list[bytes]:
+    def _application(self, environ: dict[str, Any], start: Callable[..., Any]) -> Iterable[bytes]:
         headers = {
             name.removeprefix("HTTP_").replace("_", "-").lower(): value
             for name, value in environ.items()
@@ -122,7 +123,8 @@ class Server:
         about = {"Content-Type": response.content_type, "Content-Length": str(len(response.body))}
         status = HTTPStatus(response.status)
         start(f"{status.value} {status.phrase}", [*about.items(), *response.headers.items()])
-        return [] if method == "HEAD" else [response.body]
+        # Waitress sends a file as it is. Bytes it would copy, and past 1 MiB write to disk.
+        return [] if method == "HEAD" else environ["wsgi.file_wrapper"](io.BytesIO(response.body))
 
 
 def _start(work: Callable[[], None]) -> threading.Thread:

@@ -5,6 +5,8 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
+from tempfile import TemporaryFile
+from unittest.mock import patch
 
 import pytest
 import urllib3
@@ -19,9 +21,11 @@ def _away(_):
     raise ApiError(0, "no answer from the API server")
 
 
+LARGE = 32 << 20
 ROUTES = [
     Route("POST", "/count", lambda request: text(200, str(len(request.body)))),
     Route("GET", "/echo/(.+)", lambda _, word: text(200, word)),
+    Route("GET", "/large", lambda _: text(200, "x" * LARGE)),
     Route("GET", "/away", _away),
     Route("GET", "/faulty", lambda _: {}["private detail"]),
 ]
@@ -115,10 +119,14 @@ def test_slow_answers_are_waited_for_and_hold_up_no_other():
         assert {reply.result().data for reply in replies} == {b"late\n"}
 
 
+def test_a_large_answer_comes_whole_and_needs_no_disk():
+    with serve() as server, patch("tempfile.TemporaryFile", wraps=TemporaryFile) as temporary_file:
+        assert len(ask(server, "GET", "/large").data) == LARGE + len("\n")
+    temporary_file.assert_not_called()
+
+
 def test_a_client_that_does_not_take_its_answer_loses_its_place():
-    routes = [*ROUTES, Route("GET", "/large", lambda _: text(200, "x" * (32 << 20)))]
-    server = Server("127.0.0.1:0", routes, Limits(connections=1, seconds=0.5))
-    with server, connect(server) as stalled:
+    with serve(connections=1, seconds=0.5) as server, connect(server) as stalled:
         stalled.sendall(b"GET /large HTTP/1.1\r\n\r\n")
         assert stalled.recv(12) == b"HTTP/1.1 200"
         eventually(lambda: b"200 OK" in exchange(server, b"GET /echo/a HTTP/1.1\r\n\r\n"))
