@@ -109,7 +109,8 @@ class Team:
         def reached():
             status = self.status(name)
             seen = {field: status.get(field) for field in fields}
-            assert seen == fields and says in status.get("message", ""), status.get("message")
+            message = status.get("message", "")
+            assert seen == fields and says in message, (seen, message)
             return status
 
         return eventually(reached, timeout)
