@@ -331,7 +331,7 @@ class SourceReconciler:
         yield deps.queue.add_batch(
             [*keys, *self.failures, *desired_state.removed, *doubted],
             source.wake,
-            Flow(source.settings.name, Priority.REPEAT),
+            lambda _: Flow(source.settings.name, Priority.REPEAT),
         )
 
     def _find_leftovers(self, state: Obj) -> prune.Leftovers:

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 
@@ -11,7 +11,7 @@ from daemon.cluster.client import Client
 from daemon.reconcilers.source import Source, SourceReconciler
 from daemon.runtime.workqueue import Flow, Priority, WorkQueue
 from plans.errors import ApiError
-from plans.indexes import source_of
+from plans.indexes import edited_by, source_of
 from plans.objects import ROLLOUT_STATE, Key, Obj, dig
 from plans.state.rollout import Phase
 from plans.sync.ownership import Owner, installation_of
@@ -25,7 +25,9 @@ _LONGEST_SECONDS = 1.0
 def is_urgent(state: Obj | None) -> bool:
     """It may have a new command, or is aborted and still has traffic."""
     status = dig(state, "status", default={})
-    if dig(status, "release", "aborted") and status.get("wantedWeight"):
+    # The wanted weight is 0 from the intent on, before the route has been written.
+    has_traffic = status.get("wantedWeight") or status.get("confirmedWeight")
+    if dig(status, "release", "aborted") and has_traffic:
         return True
     is_seen = status.get("observedGeneration") == dig(state, "metadata", "generation")
     return bool(dig(state, "spec", "commands")) and not is_seen
@@ -45,25 +47,30 @@ class HeadStarts:
 
     def give(self, source: Source) -> None:
         """Run a pass for each urgent Rollout of a source that is not served yet."""
-        keys = [key for at in source.namespaces for key in self._find(source.owner, at)]
-        inputs, done = ([SourceReconciler(source)], Cache.snapshot(self._client)), threading.Event()
-        self._given.update(dict.fromkeys(keys, inputs))
-        self._queue.add_batch(keys, done.set, Flow(source.key, Priority.URGENT))
+        states = dict(each for at in source.namespaces for each in self._find(source.owner, at))
+        shared, done = _shared_routes(states), threading.Event()
+        served, snapshot = [SourceReconciler(source)], Cache.snapshot(self._client)
+        for key in states:
+            # One that waits its turn at a route must read it afresh.
+            self._given[key] = served, Cache.snapshot(self._client) if key in shared else snapshot
+        self._queue.add_batch(
+            states, done.set, lambda key: Flow(source.key, Priority.URGENT, shared.get(key))
+        )
         done.wait(_LONGEST_SECONDS)
-        for key in keys:
+        for key in states:
             self.take(key)
 
     def take(self, key: Key) -> tuple[list[SourceReconciler], Cache] | None:
         """What such a pass has in place of the served sources and the daemon's cache."""
         return self._given.pop(key, None)
 
-    def _find(self, owner: Owner, namespace: str) -> Iterator[Key]:
+    def _find(self, owner: Owner, namespace: str) -> Iterator[tuple[Key, Obj | None]]:
         with suppress(ApiError):
             for stub in self._candidates(namespace):
                 key = ROLLOUT_STATE.key(stub["metadata"]["namespace"], stub["metadata"]["name"])
                 is_own = Owner(installation_of(stub) or "", source_of(stub) or "") == owner
-                if is_own and is_urgent(self._client.get(key)):
-                    yield key
+                if is_own and is_urgent(state := self._client.get(key)):
+                    yield key, state
 
     def _candidates(self, namespace: str) -> list[Obj]:
         with self._reading[namespace]:
@@ -75,8 +82,15 @@ class HeadStarts:
             return found
 
 
+def _shared_routes(states: dict[Key, Obj | None]) -> dict[Key, Key]:
+    """For each state that has one, a route that another of them edits too."""
+    edits = [(key, route) for key, state in states.items() for route in edited_by(state)]
+    editors = Counter(route for _, route in edits)
+    return {key: route for key, route in edits if editors[route] > 1}
+
+
 def _may_be_urgent(cells: Obj, stub: Obj) -> bool:
     """A release has traffic, and has failed or may have been given a command."""
     phase, is_edited = cells.get("Phase"), stub["metadata"]["generation"] > 1
-    is_releasing = phase != Phase.HEALTHY and bool(cells.get("Wanted"))
+    is_releasing = phase != Phase.HEALTHY and bool(cells.get("Wanted") or cells.get("Confirmed"))
     return is_releasing and (is_edited or phase == Phase.DEGRADED)

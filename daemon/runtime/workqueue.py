@@ -109,14 +109,17 @@ class WorkQueue(Generic[T]):
                 self._call_worker()
 
     def add_batch(
-        self, items: Iterable[T], when_done: Callable[[], None], flow: Flow | None = None
+        self,
+        items: Iterable[T],
+        when_done: Callable[[], None],
+        flow_of: Callable[[T], Flow] | None = None,
     ) -> Batch:
-        flows = {item: flow or self._flow_of(item) for item in items}
+        flows = {item: (flow_of or self._flow_of)(item) for item in items}
         batch = Batch(len(flows), when_done)
         with self._lock:
-            for item, its_flow in flows.items():
+            for item, flow in flows.items():
                 self._batches.setdefault(item, []).append(batch)
-                self._add(item, its_flow)
+                self._add(item, flow)
             self._call_worker()
         if not flows:
             when_done()
@@ -207,7 +210,11 @@ class WorkQueue(Generic[T]):
             if runs.get(flow, 0) < limits[flow.priority] and flow.shared not in in_use
         )
         stalls = [at + _STALL_SECONDS for _, at in active] if self._ready else []
-        return min(free, key=runs.__getitem__, default=None), stalls
+
+        def precedence(flow: Flow) -> tuple[bool, int]:
+            return flow.priority != Priority.URGENT, runs.get(flow, 0)
+
+        return min(free, key=precedence, default=None), stalls
 
     def _begin(self, flow: Flow, now: float) -> tuple[T, list[Batch]]:
         items = self._ready.pop(flow)

@@ -4,7 +4,7 @@ from daemon.commands import rollouts
 from plans.objects import INGRESS, annotations_of
 from tests.support import apps
 from tests.support.apps import PAUSE, weight
-from tests.support.faulty_api import Fault, faulty_api
+from tests.support.faulty_api import faulty_api, refuse_wide_lists
 from tests.support.waiting import eventually
 
 EVERYWHERE = {"namespaces": None}
@@ -22,14 +22,10 @@ def test_an_abort_takes_the_weight_back_before_any_list_of_the_whole_cluster(tea
     team.push(apps.rollout("v2", strategy))
     team.wait(phase="Paused", confirmedWeight=50)
 
-    def refuse_lists(request):
-        is_wide = "limit" in request.query and "/namespaces/" not in request.path
-        return Fault(503) if is_wide else None
-
     with team.load() as load:
         team.daemon.stop()
         rollouts.give(team.client, team.key(), "abort")
-        api.fault = refuse_lists
+        api.fault = refuse_wide_lists
         team.daemon.start()
         eventually(lambda: canary_weight(team) == 0)
         assert team.sizes().keys() == {"v1", "v2"}

@@ -8,6 +8,7 @@ from daemon.commands import rollouts
 from plans.objects import Kind, clone
 from tests.support import apps, routes, workloads
 from tests.support.apps import PAUSE, weight
+from tests.support.faulty_api import faulty_api, refuse_wide_lists
 from tests.support.waiting import eventually
 
 HTTP_ROUTE = Kind("gateway.networking.k8s.io", "HTTPRoute")
@@ -72,34 +73,53 @@ def test_a_route_outside_git_changes_in_its_weights_only_and_is_given_back(team)
 @pytest.mark.slow
 @pytest.mark.parametrize("is_in_git", [False, True])
 def test_rollouts_that_share_a_route_take_turns_at_it(team, is_in_git):
-    route = routes.gateway_split(team.namespace, a=1)[0]
-    route["spec"]["rules"] = list(map(_rule, NAMES))
-    if is_in_git:
-        team.repository.commit({"route.yaml": [route]})
-    else:
-        team.sandbox.apply(route, namespace=team.namespace)
-    team.repository.commit(_files("v1"))
-    team.start()
-    for name in NAMES:
-        team.wait(name, phase="Healthy")
-
-    team.push(_files("v2"))
-    for name in NAMES:
-        team.wait(name, phase="Paused", confirmedWeight=40)
+    _pause_on_one_route(team, NAMES, is_in_git=is_in_git)
     for name in NAMES[::2]:
         rollouts.give(team.client, team.key(name), "abort")
     for name in NAMES[::2]:
         team.wait(name, phase="Degraded", confirmedWeight=0)
 
-    rules = team.get(HTTP_ROUTE, "app")["spec"]["rules"]
-    assert [_weights(each)[1] for each in rules] == [0, 40] * 6
+    assert _canary_weights(team) == [0, 40] * 6
     codes = Counter(each.code for each in team.writes() if each.resource == "httproutes")
     # Some conflicts are with the route's controller, which writes its status.
     assert codes[409] < codes[200]
 
 
-def _files(version):
-    return {f"{name}.yaml": _manifests(name, version) for name in NAMES}
+@pytest.mark.slow
+def test_aborts_on_one_route_do_not_wait_for_a_list_of_the_whole_cluster(team):
+    api = faulty_api(team, admin=True)
+    _pause_on_one_route(team, NAMES[:2], {"namespaces": None})
+    team.daemon.stop()
+    for name in NAMES[:2]:
+        rollouts.give(team.client, team.key(name), "abort")
+    api.fault = refuse_wide_lists
+    team.daemon.start()
+    eventually(lambda: _canary_weights(team) == [0, 0])
+
+
+def _pause_on_one_route(team, names, source=None, *, is_in_git=False):
+    route = routes.gateway_split(team.namespace, a=1)[0]
+    route["spec"]["rules"] = list(map(_rule, names))
+    if is_in_git:
+        team.repository.commit({"route.yaml": [route]})
+    else:
+        team.sandbox.apply(route, namespace=team.namespace)
+    team.repository.commit(_files(names, "v1"))
+    team.start(source)
+    for name in names:
+        team.wait(name, phase="Healthy")
+
+    team.push(_files(names, "v2"))
+    for name in names:
+        team.wait(name, phase="Paused", confirmedWeight=40)
+
+
+def _canary_weights(team):
+    return [_weights(each)[1] for each in team.get(HTTP_ROUTE, "app")["spec"]["rules"]]
+
+
+def _files(names, version):
+    return {f"{name}.yaml": _manifests(name, version) for name in names}
 
 
 def _manifests(name, version):

@@ -33,6 +33,12 @@ class Fault(NamedTuple):
     delay: float = 0
 
 
+def refuse_wide_lists(request):
+    """As a fault, it keeps a cache of the whole cluster from filling."""
+    is_wide = "limit" in request.query and "/namespaces/" not in request.path
+    return Fault(503) if is_wide else None
+
+
 class FaultyApi:
     """A context manager. Give the daemon `user`, which is the given user through the proxy."""
 

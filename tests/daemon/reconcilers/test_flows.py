@@ -18,6 +18,7 @@ ABORTED = Release(id="1", revision="a", steps="", aborted="by an operator")
         ([{"verb": "abort"}], Status(observed_generation=2), Priority.NORMAL),
         ([], Status(observed_generation=1, wanted_weight=50), Priority.NORMAL),
         ([], Status(release=ABORTED, wanted_weight=50), Priority.URGENT),
+        ([], Status(release=ABORTED, wanted_weight=0, confirmed_weight=50), Priority.URGENT),
         ([], Status(release=ABORTED, wanted_weight=0), Priority.NORMAL),
     ],
 )

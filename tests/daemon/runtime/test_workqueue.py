@@ -44,7 +44,7 @@ def queue(work):
 
 def run(queue, *items, flow=None):
     done = threading.Event()
-    queue.add_batch(items, done.set, flow)
+    queue.add_batch(items, done.set, flow and (lambda _: flow))
     return done
 
 
@@ -114,6 +114,17 @@ def test_flows_that_share_something_take_turns_and_hold_up_no_other(queue, work,
     assert not abort.wait(0.1) and len(work.begun) == 2
     work.let_through.release(2)
     assert abort.wait(30)
+
+
+def test_the_urgent_have_the_next_turn_at_what_is_shared(queue, work, monkeypatch):
+    monkeypatch.setattr(workqueue, "_STALL_SECONDS", 3600)
+    for name in "abcd":
+        run(queue, f"{name}/hang", flow=Flow(name, shared="route"))
+    eventually(lambda: work.begun)
+    abort = run(queue, "e/abort", flow=Flow("e", Priority.URGENT, "route"))
+    work.let_through.release()
+    assert abort.wait(30)
+    assert list(work.begun)[:2] == ["a/hang", "e/abort"]
 
 
 def test_a_run_that_hangs_gives_up_what_it_shares(queue, work):
