@@ -72,6 +72,9 @@ def _confirm(target: Target, ctx: MoveContext) -> Evidence:
     if ledger.pending and evidence.holds:
         ledger.confirm(evidence.proof)
         ledger.router_ids = evidence.router_ids or ledger.router_ids
+    elif evidence.holds:
+        # By pod count one split lasts through many releases, and is proved anew at each weight.
+        ledger.proof = evidence.proof
     return evidence
 
 

@@ -2,11 +2,12 @@
 
 import pytest
 
-from tests.support import apps, workloads
+from plans.objects import INGRESS
+from tests.support import apps, routes, workloads
 from tests.support.apps import PAUSE, weight
 from tests.support.pods import behind, calls_to, held
 from tests.support.timeline import Timeline
-from tests.support.waiting import consistently
+from tests.support.waiting import consistently, eventually
 
 
 def app(version, replicas, **canary):
@@ -38,6 +39,19 @@ def test_steps_and_an_abort_divide_the_pods_within_the_bounds(team):
     assert max(moment.sizes.total() for moment in timeline) == 12
     assert min(moment.ready.total() for moment in timeline) >= 9
     assert load.total.failed == 0
+
+
+def test_the_proof_is_that_of_the_latest_release_and_not_of_the_first_deploy(team):
+    service, ingress = workloads.service("app"), routes.ingress("app", team.namespace, "app")
+    assert team.deploy(app("v1", 1), [service])["proof"] == "endpoints"
+
+    team.push({"objects.yaml": [service, ingress]})
+    team.wait(phase="Healthy", proof="programmed", commit=team.push(app("v2", 1)))
+
+    team.push({"objects.yaml": [service]})
+    team.client.delete(INGRESS.key(team.namespace, "app"))
+    eventually(lambda: team.load().sample(1).failed)
+    team.wait(phase="Healthy", proof="endpoints", commit=team.push(app("v3", 1)))
 
 
 @pytest.mark.parametrize(
