@@ -92,5 +92,6 @@ def _shared_routes(states: dict[Key, Obj | None]) -> dict[Key, Key]:
 def _may_be_urgent(cells: Obj, stub: Obj) -> bool:
     """A release has traffic, and has failed or may have been given a command."""
     phase, is_edited = cells.get("Phase"), stub["metadata"]["generation"] > 1
-    is_releasing = phase != Phase.HEALTHY and bool(cells.get("Wanted") or cells.get("Confirmed"))
+    # Not "Confirmed": aborts that only wait for a witness would use up the time.
+    is_releasing = phase != Phase.HEALTHY and bool(cells.get("Wanted"))
     return is_releasing and (is_edited or phase == Phase.DEGRADED)
