@@ -80,6 +80,9 @@ class Browser:
         """Whether it can be seen without scrolling."""
         return self.run(_IN_VIEW, selector)
 
+    def centre(self, selector):
+        self.run("document.querySelector(arguments[0]).scrollIntoView({block: 'center'})", selector)
+
     def has_focus(self, selector):
         return self.run("return document.activeElement.matches(arguments[0])", selector)
 

@@ -122,6 +122,8 @@ def test_one_of_a_thousand_rollouts_is_found_steered_and_come_back_from(browser,
             browser.type("#filter", "app-9")
             browser.reload()
             eventually(lambda: browser.texts("td a") == names[900:])
+            # A click alone would leave the link half a pixel from the window's edge.
+            browser.centre("a[href$='/app-990']")
             browser.click("a[href$='/app-990']")
             browser.wait_for("h1", "app-990")
             browser.run("history.back()")
