@@ -20,6 +20,9 @@ from daemon.sandbox.node.proxy import Proxy
 from daemon.sandbox.traffic.relay import Relay
 from plans.objects import Obj, key_of
 
+# A router that dials pods hears late that one is deleted.
+_PRE_STOP_SECONDS = 2
+
 
 class Sandbox:
     """A context manager. Logs stay in `folder`; without one, a temporary folder is used."""
@@ -52,11 +55,12 @@ class Sandbox:
             # Before the controllers, because the garbage collector is slow to find new kinds.
             self.install_crds(definitions.result())
             controllers = self.control_plane.start_controllers(self._extra_controllers)
-            self.node = stack.enter_context(Node(self.client, self.network.pod_addresses))
+            serves_pods = self._wants_proxy and self.network.pods_take_connections
+            self.node = stack.enter_context(
+                Node(self.client, self.network.pod_addresses, _PRE_STOP_SECONDS * serves_pods)
+            )
             if self._wants_proxy:
-                self.proxy = stack.enter_context(
-                    Proxy(self.client, self.node, self.network.pods_take_connections)
-                )
+                self.proxy = stack.enter_context(Proxy(self.client, self.node, serves_pods))
             controllers.wait_until(
                 lambda: self.client.get(users.SERVICE_ACCOUNT.key("default", "default"))
             )

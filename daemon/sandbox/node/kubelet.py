@@ -21,11 +21,12 @@ _LINGER_SECONDS = 30
 
 
 class Node:
-    def __init__(self, client: Client, addresses: Iterator[str]) -> None:
+    def __init__(self, client: Client, addresses: Iterator[str], stop_seconds: float) -> None:
         # Told of each pod before it is started, and when it has been removed.
         self.listeners: list[Callable[[Pod], None]] = []
         self._client = client
         self._addresses = addresses
+        self._stop_seconds = stop_seconds
         self._pods: dict[str, Pod] = {}
         self._lingering: deque[tuple[float, str]] = deque()
         self._holds: list[tuple[str, str]] = []
@@ -98,10 +99,7 @@ class Node:
             return
         path, metadata = self._client.path(pod.key), pod.obj["metadata"]
         if "deletionTimestamp" in metadata:
-            if metadata["deletionGracePeriodSeconds"]:
-                at_once = {"gracePeriodSeconds": 0, "preconditions": {"uid": metadata["uid"]}}
-                self._client.request("DELETE", path, at_once)
-            pod.gone = True
+            self._terminate(pod)
             return
         if not (pod.bound or "nodeName" in pod.obj["spec"]):
             binding = {"metadata": {"name": pod.key.name}, "target": {"name": _NAME}}
@@ -112,6 +110,16 @@ class Node:
             self._report(pod, state)
         if changes_in is not None:
             self._wake(pod, changes_in)
+
+    def _terminate(self, pod: Pod) -> None:
+        if (left := pod.stops_in(self._stop_seconds)) > 0:
+            self._wake(pod, left)
+            return
+        metadata = pod.obj["metadata"]
+        if metadata["deletionGracePeriodSeconds"]:
+            at_once = {"gracePeriodSeconds": 0, "preconditions": {"uid": metadata["uid"]}}
+            self._client.request("DELETE", self._client.path(pod.key), at_once)
+        pod.gone = True
 
     def _report(self, pod: Pod, state: State) -> None:
         self._client.request(

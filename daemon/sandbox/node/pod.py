@@ -59,6 +59,7 @@ class Pod:
         self.tallies: defaultdict[tuple[str, int], Tally] = defaultdict(Tally)
         self._started_at = _timestamp()
         self._ready_at = time.monotonic() + self.behaviour.start_seconds
+        self._deleted_at: float | None = None
 
     def state(self, held: bool) -> tuple[State, float | None]:
         """What to report now, and in how many seconds that changes by itself."""
@@ -78,6 +79,14 @@ class Pod:
         if (left := self.serving_since + self.behaviour.run_seconds - now) > 0:
             return running, left
         return State.FAILED if self.behaviour.exit_code else State.SUCCEEDED, None
+
+    def stops_in(self, usual_seconds: float) -> float:
+        """For how much longer it runs, now that it has been deleted."""
+        now, chosen = time.monotonic(), self.behaviour.stop_seconds
+        self._deleted_at = self._deleted_at or now
+        needed = usual_seconds if chosen is None else chosen
+        allowed: float = self.obj["metadata"]["deletionGracePeriodSeconds"]
+        return self._deleted_at + min(needed, allowed) - now
 
     def status(self, state: State) -> Obj:
         ready = state in (State.READY, State.GATED)

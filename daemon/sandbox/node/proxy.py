@@ -29,7 +29,6 @@ POD_HEADER = "X-Pod"
 _FIRST_UNPRIVILEGED_PORT = 1024
 # Where a pod listens at its own address if it declares no port.
 _USUAL_PORT = 8080
-_PRE_STOP_SECONDS = 2
 
 # Address and number.
 Port = tuple[str, int]
@@ -97,7 +96,8 @@ class Proxy:
 
     async def _serve_pod(self, pod: Pod) -> None:
         if pod.gone:
-            background.start(_stop_later(self._pod_listeners.pop(pod, [])))
+            for runner in self._pod_listeners.pop(pod, []):
+                background.start(runner.cleanup())
             return
         answer = partial(self._answer_as, pod, "")
         ports = pod.ports or {_USUAL_PORT}
@@ -162,12 +162,6 @@ async def _serve(
     except OSError as error:
         structlog.get_logger().warning("the sandbox cannot serve a port", port=port, error=error)
     return runner
-
-
-async def _stop_later(runners: list[web.ServerRunner]) -> None:
-    await asyncio.sleep(_PRE_STOP_SECONDS)
-    for runner in runners:
-        await runner.cleanup()
 
 
 def _ports(service: Obj) -> dict[Port, str]:

@@ -47,6 +47,17 @@ def test_a_service_answers_as_the_ready_pods_in_its_endpoint_slices(sandbox, nam
     eventually(lambda: sandbox.client.get(POD.key(namespace, third)) is None)
 
 
+def test_a_deleted_pod_stays_until_it_stops_or_its_grace_period_ends(sandbox, namespace, app):
+    sandbox.apply(replica_set("v1", SANDBOX_STOP_SECONDS=600), namespace=namespace)
+    [name] = eventually(lambda: ready_endpoints(sandbox.client, namespace, "app"))
+    key = POD.key(namespace, name)
+    sandbox.apply(replica_set("v1", 0), namespace=namespace)
+    eventually(lambda: not ready_endpoints(sandbox.client, namespace, "app"))
+    consistently(lambda: sandbox.client.get(key), 0.5)
+    sandbox.client.request("DELETE", sandbox.client.path(key), {"gracePeriodSeconds": 1})
+    eventually(lambda: sandbox.client.get(key) is None)
+
+
 def test_held_pods_stay_unready_until_released(sandbox, namespace, app):
     with sandbox.node.hold("app:v2", namespace):
         sandbox.apply(replica_set("v2"), replica_set("v1"), namespace=namespace)
