@@ -118,6 +118,8 @@ class Endpoints:
     allowed: frozenset[str] | None
     # A router that dials the Service leaves the choice of pod to kube-proxy.
     cluster_ips: frozenset[str] = frozenset()
+    # Addresses of deleted pods that still run. Where pod counts are the weights, they must be gone.
+    terminating: frozenset[str] = frozenset()
 
     def mismatch(self, seen: Collection[str]) -> str | None:
         """Why a router's addresses (without ports) are not the intended ones, if they are not."""
@@ -128,4 +130,6 @@ class Endpoints:
             return "still has pods of another revision"
         if len(addresses & self.ready) < self.needed:
             return "does not have enough of its ready pods yet"
+        if addresses & self.terminating:
+            return "still has terminating pods"
         return None

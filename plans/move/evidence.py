@@ -1,6 +1,7 @@
 """Whether the split that was last written is in effect."""
 
 from collections.abc import Set
+from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
@@ -35,7 +36,7 @@ def weigh(target: Target, ctx: MoveContext) -> Evidence:
     # By pod count, traffic moves with every pod, whether or not a split is written.
     by_pods = target.budget is not None and not target.urgent
     if split is None or not (ledger.pending or by_pods):
-        return Evidence(proof=ledger.proof)
+        return Evidence(proof=_standing_proof(target, ctx))
     waiting = f"Waiting for {_subject(split, ctx.routed)}"
     # A split that names no Service changes no object, so it need not have been recorded first.
     if ctx.applied is None or (ledger.named and ctx.applied != ledger.serial):
@@ -51,6 +52,13 @@ def weigh(target: Target, ctx: MoveContext) -> Evidence:
         is_early = until and ctx.now < until
         return Evidence(waiting if is_early else f"{waiting}: {reason}", until=until)
     return _hear(query, ctx, waiting)
+
+
+def _standing_proof(target: Target, ctx: MoveContext) -> Proof | None:
+    """No witness is asked of a return by pod count, so what one said before no longer holds."""
+    others = ctx.revisions.replica_sets.keys() - {target.fallback}
+    is_returning = target.budget is not None and any(map(ctx.revisions.size, others))
+    return Proof.ENDPOINTS if is_returning and ctx.ledger.proof else ctx.ledger.proof
 
 
 def _hear(query: Query, ctx: MoveContext, waiting: str) -> Evidence:
@@ -102,9 +110,9 @@ def _query_for(split: Split, target: Target, ctx: MoveContext, by_pods: bool) ->
             endpoints[name] = _shared_endpoints(name, service, ctx.revisions, left)
     if target.successors and not target.hands_over:
         endpoints = _successors_endpoints(ctx.revisions)
-    # An answer about fewer pods says nothing of those that have become ready since.
+    # An earlier answer says nothing of pods that have become ready, or been deleted, since.
     ready = frozenset((name, each.ready) for name, each in endpoints.items() if by_pods)
-    return Query((key, ready), split, earlier, endpoints)
+    return Query((key, ready, by_pods and ctx.revisions.staying), split, earlier, endpoints)
 
 
 def _shared_endpoints(
@@ -120,7 +128,9 @@ def _shared_endpoints(
     listed = service.listed.keys() & {pod.name for pod in pods}
     if not (selected <= listed if service.lists_unready else selected == listed):
         raise _Unlisted(f"Service {name} does not list exactly the ready pods yet")
-    return _exactly(service, selected)
+    # With `publishNotReadyAddresses`, a router is right to keep a pod until it has stopped.
+    terminating = frozenset() if service.lists_unready else revisions.terminating
+    return replace(_exactly(service, selected), terminating=terminating)
 
 
 def _successors_endpoints(revisions: Revisions) -> dict[str, Endpoints]:

@@ -1,6 +1,6 @@
 """A Rollout's ReplicaSets and pods, and the Services in front of them, as they are observed."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cached_property
@@ -25,9 +25,12 @@ class Pod:
         return datetime.fromisoformat(self.obj["metadata"]["creationTimestamp"])
 
     @property
+    def finished(self) -> bool:
+        return dig(self.obj, "status", "phase") in ("Failed", "Succeeded")
+
+    @property
     def leaving(self) -> bool:
-        finished = dig(self.obj, "status", "phase") in ("Failed", "Succeeded")
-        return finished or "deletionTimestamp" in self.obj["metadata"]
+        return self.finished or "deletionTimestamp" in self.obj["metadata"]
 
     @property
     def addresses(self) -> list[str]:
@@ -207,6 +210,18 @@ class Revisions:
         listed = {name for each in services for name in each.listed if name.startswith(names)}
         return len(listed.union(pod.name for pod in replica_set.pods if pod.ready_since))
 
+    @cached_property
+    def staying(self) -> frozenset[str]:
+        """The names of the pods that are not leaving."""
+        return frozenset(pod.name for pod in self._all_pods if not pod.leaving)
+
+    @cached_property
+    def terminating(self) -> frozenset[str]:
+        """The addresses at which only a deleted pod answers. On the host's network, two may."""
+        running = [pod for pod in self._all_pods if not pod.finished]
+        kept = {address for pod in running if not pod.leaving for address in pod.addresses}
+        return frozenset(address for pod in running for address in pod.addresses) - kept
+
     def alive(self, revision: str) -> bool:
         return self.size(revision) > 0 and bool(self.ready(revision))
 
@@ -220,8 +235,11 @@ class Revisions:
 
     def next_available_at(self) -> datetime | None:
         """When `minReadySeconds` next runs out for a pod, which no event will announce."""
-        pods = (pod for each in self.replica_sets.values() for pod in each.pods)
-        return min(filter(None, map(self._available_at, pods)), default=None)
+        return min(filter(None, map(self._available_at, self._all_pods)), default=None)
+
+    @property
+    def _all_pods(self) -> Iterator[Pod]:
+        return (pod for each in self.replica_sets.values() for pod in each.pods)
 
     def _available_at(self, pod: Pod) -> datetime | None:
         if not (self._warm_up and (since := pod.ready_since or pod.gated_since)):

@@ -49,13 +49,21 @@ class Application:
             *self.router.plain_routes(self.namespace, "stable"),
         ]
 
+    def by_pod_count(self, *steps, **fields):
+        self.strategy = {"canary": {"steps": list(steps), **fields}}
+        self.objects = [
+            self.router.service("stable"),
+            *self.router.plain_routes(self.namespace, "stable"),
+        ]
+
     def rollout(self, version, **options):
         rollout = apps.rollout(version, self.strategy, **{"replicas": 2, **options})
         self.router.adjust(rollout)
         return rollout
 
-    def deploy(self):
-        self.team.deploy(self.rollout("v1"), self.objects, **self.router.settings(self.namespace))
+    def deploy(self, **options):
+        rollout = self.rollout("v1", **options)
+        self.team.deploy(rollout, self.objects, **self.router.settings(self.namespace))
         if "trafficRouting" not in self.strategy.get("canary", ()):
             self.router.wait_until_known(self.namespace)
 
@@ -63,9 +71,9 @@ class Application:
         return self.team.push(self.rollout(version, **options))
 
     @contextmanager
-    def under_load(self, broken=None):
+    def under_load(self, broken=None, **options):
         """Deploy v1 and send requests. None may fail, unless the `broken` version answers it."""
-        self.deploy()
+        self.deploy(**options)
         with self.router.load(self.namespace, rate=30) as self.load:
             yield
         total = self.load.total

@@ -2,7 +2,8 @@
 
 import pytest
 
-from plans.objects import SERVICE
+from plans.objects import POD, SERVICE
+from plans.pods.revisions import Pod
 from tests.real_routers.application import SAMPLE
 from tests.support.apps import PAUSE, weight
 from tests.support.waiting import consistently, eventually
@@ -127,6 +128,26 @@ def test_blue_green(app, team):
         app.paused("v2", 0, commit=commit)
         team.give("promote")
         app.settled("v2", commit=commit)
+
+
+def test_terminating_pods(app, team, router):
+    app.by_pod_count(maxSurge="100%", maxUnavailable=0)
+    slow_to_stop = {"env": {"SANDBOX_STOP_SECONDS": 30}}
+
+    def terminating():
+        return [pod for pod in team.client.list(POD, team.namespace) if Pod(pod).leaving]
+
+    with app.under_load(**slow_to_stop):
+        # While the new pods wait to count as available, the witness has time to see them.
+        commit = app.push("v2", minReadySeconds=10)
+        eventually(lambda: app.load.sample(SAMPLE // 8).share("v2") > 30, timeout=60)
+        consistently(lambda: not terminating(), seconds=3)
+        with router.frozen():
+            eventually(lambda: len(terminating()) == 2, timeout=30)
+            team.wait(phase="Progressing", says="still has terminating pods")
+            assert app.load.sample(SAMPLE // 8).share("v1")
+        app.settled("v2", commit=commit)
+        assert len(terminating()) == 2
 
 
 def test_frozen_controller(app, team, router):

@@ -21,6 +21,8 @@ class Cluster:
         self.objects = {}
         # The selector that each Service's EndpointSlice was last computed from.
         self.sliced_by = {}
+        # A pod that its ReplicaSet deletes stays, until a test removes it.
+        self.keeps_terminating_pods = False
         self._serial = itertools.count(1)
         self.create({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": NAMESPACE}})
 
@@ -89,10 +91,11 @@ class Cluster:
             ):
                 self.delete(key)
         for replica_set in self.of(REPLICA_SET):
-            pods = sorted(pods_of(self.objects, replica_set), key=is_ready, reverse=True)
+            pods = [pod for pod in pods_of(self.objects, replica_set) if not is_terminating(pod)]
+            pods.sort(key=is_ready, reverse=True)
             size = replica_set["spec"]["replicas"]
             for pod in pods[size:]:
-                self.delete(key_of(pod))
+                self._stop_pod(pod)
             for _ in range(size - len(pods)):
                 self._start_pod(replica_set)
         return self.objects != before
@@ -114,7 +117,7 @@ class Cluster:
                     "answers": [each["name"] for each in ports if listens(pod, each)],
                 }
                 for pod in selected(self.objects, selector)
-                if is_ready(pod)
+                if is_ready(pod) and not is_terminating(pod)
             ]
             old = self.objects.get(ENDPOINT_SLICE.key(NAMESPACE, name))
             changed |= self.sliced_by.get(name) != selector
@@ -152,6 +155,12 @@ class Cluster:
             }
         )
 
+    def _stop_pod(self, pod):
+        if self.keeps_terminating_pods:
+            self.update(pod | {"metadata": pod["metadata"] | {"deletionTimestamp": self._stamp()}})
+        else:
+            self.delete(key_of(pod))
+
     def _store(self, obj):
         obj["metadata"]["resourceVersion"] = str(next(self._serial))
         self.objects[key_of(obj)] = obj
@@ -163,6 +172,10 @@ class Cluster:
 
 def is_ready(pod):
     return any(each["status"] == "True" for each in pod["status"].get("conditions", ()))
+
+
+def is_terminating(pod):
+    return "deletionTimestamp" in pod["metadata"]
 
 
 def _slice_ports(ports, endpoints):

@@ -131,7 +131,8 @@ class Layer:
         service = self.services.get(name, {})
         servers = dig(service, "loadBalancer", "servers", default=[])
         status = service.get("serverStatus", {})
-        held = [server.get("url") or server["address"] for server in servers]
+        # A fenced server is a terminating pod, which keeps only its sticky sessions.
+        held = [each.get("url") or each["address"] for each in servers if not each.get("fenced")]
         up = [server for server in held if status.get(server) != "DOWN"]
         if in_use and not up:
             raise NotConfirmed(f"{label} has no endpoints")

@@ -204,7 +204,7 @@ class AlbNodes(_Alb):
     """`instance` targets, which are the controller's default."""
 
     name = "alb-instance"
-    cannot = MappingProxyType(_NO_MIRROR)
+    cannot = MappingProxyType(_NO_MIRROR | {"terminating_pods": "kube-proxy picks the pod"})
 
     def service(self, name):
         service = workloads.service(name)

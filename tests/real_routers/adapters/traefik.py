@@ -43,7 +43,12 @@ class _Traefik(Adapter):
 
 class TraefikIngress(_Traefik):
     name = "traefik-ingress"
-    cannot = MappingProxyType({"mirror_route": "the NGINX router has no mirror routes"})
+    cannot = MappingProxyType(
+        {
+            "mirror_route": "the NGINX router has no mirror routes",
+            "terminating_pods": "before 3.7.5, this provider uses a pod until it has stopped",
+        }
+    )
 
     def routing(self, namespace):
         return apps.NGINX

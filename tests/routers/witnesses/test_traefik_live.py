@@ -1,10 +1,12 @@
 """The traefik witness and the three routers that it speaks for, on a real Traefik."""
 
+from dataclasses import replace
+
 import pytest
 import urllib3
 
 from daemon.sandbox.traffic.traefik import GATEWAY, Traefik
-from plans.objects import POD, SERVICE, Kind, dig
+from plans.objects import POD, SERVICE, Kind, dig, key_of
 from plans.traffic import Backend, HeaderMatch, HeaderRoute, Matcher, Split
 from plans.workspace import FixedObjects, Unroutable, Workspace
 from routers.base import Subject
@@ -231,6 +233,40 @@ def test_pod_addresses_must_follow_a_selector(app, pod_traefik, form):
     app.sandbox.apply(workloads.service("stable", "v2"), namespace=app.namespace)
     eventually(lambda: app.verdict(split(30), stable=moved) == "confirmed")
     assert app.serves("stable", moved)
+
+
+@pytest.mark.parametrize(
+    ("form", "expected"),
+    [
+        ("traefik", "confirmed"),
+        ("http", "confirmed"),
+        # Before 3.7.5, this provider fences none.
+        ("nginx", "still has terminating pods"),
+    ],
+)
+def test_a_terminating_pod_counts_unless_it_is_fenced_or_dropped(app, pod_traefik, form, expected):
+    app.route(form, pod_traefik, native=False)
+    app.move_to(split(30))
+    first = app.endpoints["stable"]
+    slow_to_stop = workloads.replica_set("v1", 2, SANDBOX_STOP_SECONDS=30)
+    app.sandbox.apply(slow_to_stop, namespace=app.namespace)
+    eventually(lambda: len(workloads.ready_endpoints(app.client, app.namespace, "stable")) == 2)
+    both = app.endpoints_of("stable", "v1")
+    eventually(lambda: verdict(app.serves, "stable", both) == "confirmed")
+    wanted = replace(first, allowed=None, terminating=both.ready - first.ready)
+    assert "still has terminating pods" in verdict(app.serves, "stable", wanted)
+
+    [second] = (
+        key_of(pod)
+        for pod in app.client.list(POD, app.namespace)
+        if pod["status"]["podIP"] in wanted.terminating
+    )
+    app.client.delete(second)
+    # Once Traefik has the pod that replaces it, it has heard of the deletion too.
+    eventually(lambda: len(app.endpoints_of("stable", "v1").ready - {None}) == 3)
+    wanted = replace(wanted, ready=app.endpoints_of("stable", "v1").ready - wanted.terminating)
+    eventually(lambda: expected in verdict(app.serves, "stable", replace(wanted, needed=2)))
+    assert app.client.get(second)
 
 
 def test_one_replica_out_of_step_blocks(app, traefik, pod_traefik):

@@ -1,0 +1,94 @@
+"""By pod count, a deleted pod has its share for as long as it runs and a proxy still uses it."""
+
+import pytest
+
+from plans.objects import POD, SERVICE, clone, key_of
+from tests.simulation.cluster import is_terminating
+from tests.simulation.scenarios import after, give, world_at
+from tests.support.apps import PAUSE, weight
+
+
+def frozen_before_the_old_pods_go(*steps):
+    """The proxy has every new pod, and the witness has said so."""
+    world = world_at({"canary": {"steps": list(steps), "maxSurge": 4, "maxUnavailable": 0}})
+    world.checked = False
+    world.cluster.keeps_terminating_pods = True
+    world.commit("v2", minReadySeconds=20)
+    world.run_to_rest()
+    assert not terminating(world)
+    world.proxy.frozen = True
+    return world
+
+
+def terminating(world):
+    return [pod for pod in world.cluster.of(POD) if is_terminating(pod)]
+
+
+def standing(world):
+    return world.status["phase"], world.status["confirmedWeight"]
+
+
+@pytest.mark.parametrize(
+    ("steps", "reached"), [((), ("Healthy", 100)), ((weight(50), PAUSE), ("Paused", 50))]
+)
+def test_a_weight_is_confirmed_once_the_proxy_has_dropped_the_surplus_pods(steps, reached):
+    world = frozen_before_the_old_pods_go(*steps)
+    after(world, 60)
+    assert standing(world) == ("Progressing", 0)
+    world.proxy.frozen = False
+    world.proxy.listen()
+    world.run_to_rest()
+    assert standing(world) == reached
+    assert terminating(world)
+
+
+def test_a_pod_that_is_removed_later_costs_no_write():
+    world = frozen_before_the_old_pods_go(weight(50), PAUSE)
+    world.proxy.frozen = False
+    after(world, 60)
+    writes = world.writes
+    for pod in terminating(world):
+        world.cluster.delete(key_of(pod))
+        world.deliver()
+        world.work()
+    world.run_to_rest()
+    assert (standing(world), world.writes) == (("Paused", 50), writes)
+
+
+def test_a_pod_that_has_stopped_holds_nothing_up_although_its_object_stays():
+    world = frozen_before_the_old_pods_go()
+    after(world, 60)
+    for pod in terminating(world):
+        world.cluster.update(pod | {"status": pod["status"] | {"phase": "Succeeded"}})
+    after(world, 10)
+    assert standing(world) == ("Healthy", 100)
+
+
+def test_an_address_that_a_new_pod_shares_holds_nothing_up():
+    world = frozen_before_the_old_pods_go()
+    after(world, 60)
+    shared = next(pod for pod in world.cluster.of(POD) if not is_terminating(pod))["status"]
+    for pod in terminating(world):
+        world.cluster.update(pod | {"status": pod["status"] | {"podIP": shared["podIP"]}})
+    after(world, 10)
+    assert standing(world) == ("Healthy", 100)
+
+
+def test_a_service_that_publishes_unready_addresses_does_not_wait_out_the_grace_period():
+    world = frozen_before_the_old_pods_go()
+    for service in map(clone, world.cluster.of(SERVICE)):
+        service["spec"]["publishNotReadyAddresses"] = True
+        world.cluster.update(service)
+    after(world, 60)
+    assert standing(world) == ("Healthy", 100)
+
+
+def test_an_abort_asks_no_witness_and_so_claims_only_the_endpoints():
+    world = frozen_before_the_old_pods_go(weight(50), PAUSE)
+    world.proxy.frozen = False
+    after(world, 60)
+    assert world.status["proof"] == "programmed"
+    world.proxy.frozen = True
+    give(world, "abort")
+    after(world, 30)
+    assert (standing(world), world.status["proof"]) == (("Degraded", 0), "endpoints")
