@@ -53,6 +53,7 @@ class PassContext:
             witnesses=observed.witnesses,
             applied=observed.status.traffic.serial if is_applied else None,
             fault=observed.fault,
+            has_reached=bool(status.release and status.release.reached_at),
         )
 
     def move(self, target: Target) -> Move:

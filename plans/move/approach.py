@@ -58,6 +58,9 @@ def approach(target: Target, before: MoveContext) -> Move:
     ledger.reported_stuck = stuck_at is not None and stuck_at <= ctx.now
 
     sizes, retiring, settled = next_sizes(target, ctx, step.aim, evidence.holds)
+    if target.advances_by_pods and settled and not ledger.pending and len(sizes) > 1:
+        # Asked last, so that no batch of a rolling update waits for the one before it to stop.
+        evidence = _confirm(target, ctx, scaled_down=True)
     waiting = _waiting(target, ctx, evidence, step.obstacle, settled)
     if target.hands_over:
         waiting = waiting or "Waiting for the other revisions to drain"
@@ -66,9 +69,9 @@ def approach(target: Target, before: MoveContext) -> Move:
     return Move(ledger, sizes, retiring, workload, waiting, evidence.query, wake_times)
 
 
-def _confirm(target: Target, ctx: MoveContext) -> Evidence:
+def _confirm(target: Target, ctx: MoveContext, scaled_down: bool = False) -> Evidence:
     """Weigh the evidence, and note in the ledger if it suffices."""
-    ledger, evidence = ctx.ledger, weigh(target, ctx)
+    ledger, evidence = ctx.ledger, weigh(target, ctx, scaled_down)
     if ledger.pending and evidence.holds:
         ledger.confirm(evidence.proof)
         ledger.router_ids = evidence.router_ids or ledger.router_ids

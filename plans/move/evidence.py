@@ -31,10 +31,10 @@ class _Unlisted(Exception):
     """EndpointSlices do not list the intended pods."""
 
 
-def weigh(target: Target, ctx: MoveContext) -> Evidence:
-    ledger, split = ctx.ledger, ctx.ledger.wanted
+def weigh(target: Target, ctx: MoveContext, scaled_down: bool = False) -> Evidence:
+    """With `scaled_down`, the surplus pods must be out of use too."""
+    ledger, split, by_pods = ctx.ledger, ctx.ledger.wanted, target.advances_by_pods
     # By pod count, traffic moves with every pod, whether or not a split is written.
-    by_pods = target.budget is not None and not target.urgent
     if split is None or not (ledger.pending or by_pods):
         return Evidence(proof=_standing_proof(target, ctx))
     waiting = f"Waiting for {_subject(split, ctx.routed)}"
@@ -47,6 +47,8 @@ def weigh(target: Target, ctx: MoveContext) -> Evidence:
         return Evidence(ctx.witnesses.lack)
     try:
         query = _query_for(split, target, ctx, by_pods)
+        if scaled_down:
+            query = _without_surplus(query, target, ctx)
     except _Unlisted as reason:
         until = ledger.written_at and ledger.written_at + PATIENCE
         is_early = until and ctx.now < until
@@ -56,8 +58,8 @@ def weigh(target: Target, ctx: MoveContext) -> Evidence:
 
 def _standing_proof(target: Target, ctx: MoveContext) -> Proof | None:
     """No witness is asked of a return by pod count, so what one said before no longer holds."""
-    others = ctx.revisions.replica_sets.keys() - {target.fallback}
-    is_returning = target.budget is not None and any(map(ctx.revisions.size, others))
+    others = (each for each in ctx.revisions.rolling if each.revision != target.fallback)
+    is_returning = target.budget is not None and any(each.size for each in others)
     return Proof.ENDPOINTS if is_returning and ctx.ledger.proof else ctx.ledger.proof
 
 
@@ -110,9 +112,24 @@ def _query_for(split: Split, target: Target, ctx: MoveContext, by_pods: bool) ->
             endpoints[name] = _shared_endpoints(name, service, ctx.revisions, left)
     if target.successors and not target.hands_over:
         endpoints = _successors_endpoints(ctx.revisions)
-    # An earlier answer says nothing of pods that have become ready, or been deleted, since.
+    # An answer about fewer pods says nothing of those that have become ready since.
     ready = frozenset((name, each.ready) for name, each in endpoints.items() if by_pods)
-    return Query((key, ready, by_pods and ctx.revisions.staying), split, earlier, endpoints)
+    return Query((key, ready), split, earlier, endpoints)
+
+
+def _without_surplus(query: Query, target: Target, ctx: MoveContext) -> Query:
+    revisions = ctx.revisions
+    for each in revisions.rolling:
+        if sum(not pod.leaving for pod in each.pods) > each.size:
+            raise _Unlisted(f"revision {each.revision} still has surplus pods")
+    # A pod that is evicted from a weight already reached is no surplus.
+    terminating = frozenset() if ctx.has_reached else revisions.terminating
+    endpoints = dict(query.endpoints)
+    for name, each in query.endpoints.items():
+        # With `publishNotReadyAddresses`, a router is right to keep a pod until it has stopped.
+        if not revisions.services[name].lists_unready:
+            endpoints[name] = replace(each, terminating=terminating)
+    return replace(query, key=(query.key, *sorted(target.pods.items())), endpoints=endpoints)
 
 
 def _shared_endpoints(
@@ -128,9 +145,7 @@ def _shared_endpoints(
     listed = service.listed.keys() & {pod.name for pod in pods}
     if not (selected <= listed if service.lists_unready else selected == listed):
         raise _Unlisted(f"Service {name} does not list exactly the ready pods yet")
-    # With `publishNotReadyAddresses`, a router is right to keep a pod until it has stopped.
-    terminating = frozenset() if service.lists_unready else revisions.terminating
-    return replace(_exactly(service, selected), terminating=terminating)
+    return _exactly(service, selected)
 
 
 def _successors_endpoints(revisions: Revisions) -> dict[str, Endpoints]:

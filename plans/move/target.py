@@ -41,6 +41,10 @@ class Target:
     # Deployments whose pods are to serve in place of ours.
     successors: tuple[str, ...] = ()
 
+    @property
+    def advances_by_pods(self) -> bool:
+        return self.budget is not None and not self.urgent
+
     def abandons(self, revision: str) -> bool:
         is_kept = revision == self.fallback or self.pods.get(revision) or self.split.names(revision)
         return not is_kept
@@ -96,3 +100,5 @@ class MoveContext:
     applied: int | None
     # Why the objects cannot carry it.
     fault: str | None = None
+    # The stage's weight has been in effect already.
+    has_reached: bool = False

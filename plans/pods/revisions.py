@@ -210,12 +210,12 @@ class Revisions:
         listed = {name for each in services for name in each.listed if name.startswith(names)}
         return len(listed.union(pod.name for pod in replica_set.pods if pod.ready_since))
 
-    @cached_property
-    def staying(self) -> frozenset[str]:
-        """The names of the pods that are not leaving."""
-        return frozenset(pod.name for pod in self._all_pods if not pod.leaving)
+    @property
+    def rolling(self) -> Iterator[ReplicaSet]:
+        """All but experiments' arms."""
+        return (each for each in self.replica_sets.values() if each.experiment is None)
 
-    @cached_property
+    @property
     def terminating(self) -> frozenset[str]:
         """The addresses at which only a deleted pod answers. On the host's network, two may."""
         running = [pod for pod in self._all_pods if not pod.finished]

@@ -95,10 +95,16 @@ class Cluster:
             pods.sort(key=is_ready, reverse=True)
             size = replica_set["spec"]["replicas"]
             for pod in pods[size:]:
-                self._stop_pod(pod)
+                self.evict(pod)
             for _ in range(size - len(pods)):
                 self._start_pod(replica_set)
         return self.objects != before
+
+    def evict(self, pod):
+        if self.keeps_terminating_pods:
+            self.update(pod | {"metadata": pod["metadata"] | {"deletionTimestamp": self._stamp()}})
+        else:
+            self.delete(key_of(pod))
 
     def set_ready(self, pod, ready):
         condition = {"type": "Ready", "status": str(ready), "lastTransitionTime": self._stamp()}
@@ -154,12 +160,6 @@ class Cluster:
                 "status": {"podIP": f"{template['metadata']['labels'][REVISION]}/{number}"},
             }
         )
-
-    def _stop_pod(self, pod):
-        if self.keeps_terminating_pods:
-            self.update(pod | {"metadata": pod["metadata"] | {"deletionTimestamp": self._stamp()}})
-        else:
-            self.delete(key_of(pod))
 
     def _store(self, obj):
         obj["metadata"]["resourceVersion"] = str(next(self._serial))
