@@ -1,12 +1,12 @@
 """Whether the split that was last written is in effect."""
 
-from collections.abc import Set
+from collections.abc import Hashable, Set
 from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from plans import labels
-from plans.move.target import MoveContext, Query, Target
+from plans.move.target import MoveContext, Query, Target, Verdict
 from plans.objects import has_labels, labels_of
 from plans.pods.revisions import Revisions, Service
 from plans.traffic import Backend, Endpoints, Proof, Split
@@ -25,6 +25,13 @@ class Evidence(NamedTuple):
     @property
     def holds(self) -> bool:
         return self.waiting is None
+
+
+class _ScaledDown(NamedTuple):
+    """The key of a query that asks all that another does, and about surplus pods too."""
+
+    other: Hashable
+    pods: frozenset[tuple[str, int]]
 
 
 class _Unlisted(Exception):
@@ -68,7 +75,7 @@ def _hear(query: Query, ctx: MoveContext, waiting: str) -> Evidence:
     if not (witnesses.asked and (ctx.routed or query.endpoints)):
         asked, since = None, ctx.ledger.written_at
         proof = Proof.UNCONFIRMED if ctx.routed else Proof.ENDPOINTS
-    elif witnesses.verdict is None or witnesses.verdict.key != query.key:
+    elif witnesses.verdict is None or not _answers(witnesses.verdict, query):
         return Evidence(waiting, query=query)
     elif witnesses.verdict.agreed_since is None:
         return Evidence(f"{waiting}: {witnesses.verdict.objection}", query=query)
@@ -82,6 +89,11 @@ def _hear(query: Query, ctx: MoveContext, waiting: str) -> Evidence:
         return Evidence(f"{waiting}: {reason}", query=asked, until=until)
     ids = witnesses.verdict.router_ids if asked and witnesses.verdict else None
     return Evidence(proof=proof, query=asked, router_ids=ids)
+
+
+def _answers(verdict: Verdict, query: Query) -> bool:
+    implied = isinstance(verdict.key, _ScaledDown) and verdict.agreed_since and verdict.key.other
+    return query.key in (verdict.key, implied)
 
 
 def audit(target: Target, ctx: MoveContext) -> Query | None:
@@ -122,14 +134,15 @@ def _without_surplus(query: Query, target: Target, ctx: MoveContext) -> Query:
     for each in revisions.rolling:
         if sum(not pod.leaving for pod in each.pods) > each.size:
             raise _Unlisted(f"revision {each.revision} still has surplus pods")
-    # A pod that is evicted from a weight already reached is no surplus.
-    terminating = frozenset() if ctx.has_reached else revisions.terminating
-    endpoints = dict(query.endpoints)
-    for name, each in query.endpoints.items():
+    # Once a weight is reached, a pod that leaves a revision still in use may just be evicted.
+    awaited = (each for each in revisions.rolling if not (ctx.has_reached and each.size))
+    terminating, endpoints = revisions.terminating(awaited), dict(query.endpoints)
+    for name, expected in query.endpoints.items():
         # With `publishNotReadyAddresses`, a router is right to keep a pod until it has stopped.
         if not revisions.services[name].lists_unready:
-            endpoints[name] = replace(each, terminating=terminating)
-    return replace(query, key=(query.key, *sorted(target.pods.items())), endpoints=endpoints)
+            endpoints[name] = replace(expected, terminating=terminating)
+    key = _ScaledDown(query.key, frozenset(target.pods.items()))
+    return replace(query, key=key, endpoints=endpoints)
 
 
 def _shared_endpoints(

@@ -215,11 +215,10 @@ class Revisions:
         """All but experiments' arms."""
         return (each for each in self.replica_sets.values() if each.experiment is None)
 
-    @property
-    def terminating(self) -> frozenset[str]:
-        """The addresses at which only a deleted pod answers. On the host's network, two may."""
-        running = [pod for pod in self._all_pods if not pod.finished]
-        kept = {address for pod in running if not pod.leaving for address in pod.addresses}
+    def terminating(self, replica_sets: Iterable[ReplicaSet]) -> frozenset[str]:
+        """The addresses of their deleted pods that still run, but none that another pod shares."""
+        running = (pod for each in replica_sets for pod in each.pods if not pod.finished)
+        kept = {address for pod in self._all_pods if not pod.leaving for address in pod.addresses}
         return frozenset(address for pod in running for address in pod.addresses) - kept
 
     def alive(self, revision: str) -> bool:

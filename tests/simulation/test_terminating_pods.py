@@ -135,6 +135,20 @@ def test_a_pod_that_is_evicted_during_a_pause_is_not_waited_for():
     assert standing(world) == ("Paused", 50)
 
 
+def test_old_pods_that_were_started_during_a_hold_are_waited_for():
+    world = settled_at(weight(100), {"pause": {"duration": 60}})
+    give(world, "pause")
+    world.commit("v2", replicas=8)
+    after(world, 20)
+    assert world.sizes() == [("v1", 4), ("v2", 4)]
+    for pod in terminating(world):
+        world.cluster.delete(key_of(pod))
+    keep_terminating_pods_in_the_proxy(world)
+    give(world, "promote")
+    after(world, 100)
+    assert (world.status["phase"], world.sizes()) == ("Progressing", [("v2", 8)])
+
+
 def test_a_pause_is_announced_once_although_an_experiment_ends_during_it():
     world = settled_at(weight(50), EXPERIMENT, PAUSE)
     after(world, 100)
