@@ -256,6 +256,12 @@ class Manager:
             kept = (self._around(each) for n, each in self.sources.items() if self.leases.holds(n))
             self.cache.keep_only({self.namespace}.union(*kept))
 
+    def _repeat_handovers(self, changes_before: Counter[str]) -> None:
+        """Work that outlasts a Lease may have cached that source's namespaces again."""
+        for name in self._lease_changes.copy() - changes_before:
+            if not self.leases.holds(name):
+                self._handovers.add(name)
+
     def _around(self, source: Source) -> set[str]:
         """The namespaces whose Rollouts may claim a route that this source's may claim too."""
         reaches = (set(each.namespaces) for each in self.sources.values())
@@ -288,6 +294,7 @@ class Manager:
         with self._lock:
             source = self.sources.get(name)
             asked, reconciler = self._asked.pop(name, None), self._served.get(name)
+            changes = self._lease_changes.copy()
         if source is None:
             self._mark_gone(name)
             return None
@@ -311,6 +318,7 @@ class Manager:
             raise Retry from error
         finally:
             view.close()
+            self._repeat_handovers(changes)
 
     def _mark_gone(self, name: str) -> None:
         """Only once its Lease has lapsed, since another replica's settings may still have it."""
@@ -336,6 +344,7 @@ class Manager:
             self._ask(each.source.settings.name)
 
     def _reconcile(self, key: Key) -> datetime | None:
+        changes = self._lease_changes.copy()
         served, cache = self._head_starts.take(key) or (self._serving(), self.cache)
         view = cache.view(key)
         try:
@@ -351,3 +360,4 @@ class Manager:
             raise Retry from error
         finally:
             view.close()
+            self._repeat_handovers(changes)

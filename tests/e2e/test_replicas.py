@@ -12,6 +12,7 @@ from plans.objects import CONFIG_MAP, Kind, dig
 from tests.support import apps
 from tests.support.apps import PAUSE, weight
 from tests.support.syncing import (
+    SlowGit,
     config,
     data_of,
     git_away,
@@ -125,16 +126,18 @@ def homes(team):
 
 
 @pytest.mark.slow
-def test_replicas_share_the_sources_and_each_caches_only_its_own(team, homes):
-    sources = []
+def test_replicas_share_the_sources_and_each_caches_only_its_own(team, homes, tmp_path):
+    git, sources = SlowGit(tmp_path), []
     for name, home in homes.items():
         repository = Repository(team.sandbox.new_folder("repository"))
         repository.commit({"config.yaml": [config("app", a="1")]})
         scope = {"namespace": home, "namespaces": [home]}
         sources.append({"name": name, "url": repository.url, "interval": "500ms", **scope})
     settings = {"sources": sources, "leaseDuration": SHORT_LEASE}
-    first, first_audit = add_replica(team, "first", **settings)
+    first, first_audit = add_replica(team, "first", env=git.env, **settings)
     eventually(lambda: served_by(first) == homes.keys())
+    # A sync that outlasts its Lease reads the namespace once more.
+    git.hold(lambda: first.send(signal.SIGHUP))
     second, second_audit = add_replica(team, "second", **settings)
 
     def is_mended(home):
@@ -150,6 +153,7 @@ def test_replicas_share_the_sources_and_each_caches_only_its_own(team, homes):
         return {each.namespace for each in audit.requests()} - {team.namespace, ""}
 
     eventually(lambda: len(served_by(first)) == len(served_by(second)) == 1)
+    git.release()
     assert all(map(is_mended, homes.values()))
     for daemon, audit in ((first, first_audit), (second, second_audit)):
         eventually(lambda d=daemon, a=audit: reads_of(a) == {homes[name] for name in served_by(d)})

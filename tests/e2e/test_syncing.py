@@ -1,7 +1,5 @@
 """From Git to the cluster: when a sync runs, what it applies, and what bad input leaves alone."""
 
-import os
-import shutil
 import signal
 import subprocess
 import sys
@@ -13,7 +11,7 @@ from daemon.sandbox.process import Process
 from plans.objects import CONFIG_MAP, INGRESS, SERVICE, SOURCE_STATE, Kind, dig
 from tests.support import apps
 from tests.support.apps import PAUSE, weight
-from tests.support.syncing import config, data_of, git_away, tamper
+from tests.support.syncing import SlowGit, config, data_of, git_away, tamper
 from tests.support.waiting import consistently, eventually
 
 ROLE = {
@@ -70,28 +68,6 @@ def test_the_schedule_finds_a_commit(team, schedule):
     eventually(lambda: data_of(team, "first"))
     team.repository.commit(configs(["first", "second"]))
     eventually(lambda: data_of(team, "second"), timeout=90)
-
-
-class SlowGit:
-    """A `git` for the daemon's PATH. It can be held just after it has listed the remote's refs."""
-
-    def __init__(self, folder):
-        self.env = {"PATH": f"{folder}:{os.environ['PATH']}"}
-        self._hold, self._held = folder / "hold", folder / "held"
-        (folder / "git").write_text(
-            f'#!/bin/sh\n"{shutil.which("git")}" "$@" || exit\n[ "$2" = ls-remote ] || exit 0\n'
-            f'while [ -e "{self._hold}" ]; do touch "{self._held}"; sleep 0.05; done\n'
-        )
-        (folder / "git").chmod(0o755)
-
-    def hold(self, start_sync):
-        self._held.unlink(missing_ok=True)
-        self._hold.touch()
-        start_sync()
-        eventually(self._held.exists)
-
-    def release(self):
-        self._hold.unlink()
 
 
 def test_a_request_during_a_sync_or_a_shutdown_is_never_lost(team, tmp_path):

@@ -1,6 +1,8 @@
 """What tests of sources have in common."""
 
+import os
 import re
+import shutil
 from contextlib import contextmanager
 
 import urllib3
@@ -8,6 +10,28 @@ import urllib3
 from daemon.cluster.leases import LEASE
 from plans.objects import CONFIG_MAP, dig
 from tests.support.waiting import eventually
+
+
+class SlowGit:
+    """A `git` for the daemon's PATH. It can be held just after it has listed the remote's refs."""
+
+    def __init__(self, folder):
+        self.env = {"PATH": f"{folder}:{os.environ['PATH']}"}
+        self._hold, self._held = folder / "hold", folder / "held"
+        (folder / "git").write_text(
+            f'#!/bin/sh\n"{shutil.which("git")}" "$@" || exit\n[ "$2" = ls-remote ] || exit 0\n'
+            f'while [ -e "{self._hold}" ]; do touch "{self._held}"; sleep 0.05; done\n'
+        )
+        (folder / "git").chmod(0o755)
+
+    def hold(self, start_sync):
+        self._held.unlink(missing_ok=True)
+        self._hold.touch()
+        start_sync()
+        eventually(self._held.exists)
+
+    def release(self):
+        self._hold.unlink()
 
 
 def config(name, namespace=None, /, **data):
