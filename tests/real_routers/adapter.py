@@ -21,6 +21,8 @@ class Adapter:
     picks_by_chance = False
     # It checks pods by itself, and sends no request to one that fails.
     checks_health = False
+    # It sends requests to a deleted pod until that has stopped.
+    uses_terminating_pods = False
     # What its witnesses give.
     proof = "programmed"
     # Those of Kubernetes that it needs, and that the sandbox does not otherwise run.

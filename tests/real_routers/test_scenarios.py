@@ -131,6 +131,8 @@ def test_blue_green(app, team):
 
 
 def test_terminating_pods(app, team, router):
+    if router.uses_terminating_pods:
+        pytest.skip(f"{router.name}: this version uses a pod until it has stopped")
     app.by_pod_count(maxSurge="100%", maxUnavailable=0)
     slow_to_stop = {"env": {"SANDBOX_STOP_SECONDS": 30}}
 

@@ -43,12 +43,11 @@ class _Traefik(Adapter):
 
 class TraefikIngress(_Traefik):
     name = "traefik-ingress"
-    cannot = MappingProxyType(
-        {
-            "mirror_route": "the NGINX router has no mirror routes",
-            "terminating_pods": "before 3.7.5, this provider uses a pod until it has stopped",
-        }
-    )
+    cannot = MappingProxyType({"mirror_route": "the NGINX router has no mirror routes"})
+
+    @property
+    def uses_terminating_pods(self):
+        return self.admin()[-1].removeprefix("v") in {f"3.7.{patch}" for patch in range(5)}
 
     def routing(self, namespace):
         return apps.NGINX
