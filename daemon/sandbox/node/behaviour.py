@@ -21,7 +21,7 @@ class Behaviour(BaseModel):
     latency_ms: NonNegativeFloat = 0
     warmup_seconds: NonNegativeFloat = 0
     warmup_latency_ms: NonNegativeFloat = 200
-    # As a preStop hook's sleep. None leaves it to the node.
+    # As a preStop hook's sleep, it stays ready. With None, it fails its probe while it drains.
     stop_seconds: NonNegativeFloat | None = None
     # For pods that run to completion, as a Job's do.
     run_seconds: NonNegativeFloat = 0

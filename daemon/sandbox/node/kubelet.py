@@ -113,6 +113,8 @@ class Node:
 
     def _terminate(self, pod: Pod) -> None:
         if (left := pod.stops_in(self._stop_seconds)) > 0:
+            if pod.behaviour.stop_seconds is None and pod.reported is State.READY:
+                self._report(pod, State.UNREADY)
             self._wake(pod, left)
             return
         metadata = pod.obj["metadata"]
