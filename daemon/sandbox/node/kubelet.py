@@ -21,7 +21,7 @@ _LINGER_SECONDS = 30
 
 
 class Node:
-    def __init__(self, client: Client, addresses: Iterator[str], stop_seconds: float) -> None:
+    def __init__(self, client: Client, addresses: Iterator[str], stop_seconds: float = 0) -> None:
         # Told of each pod before it is started, and when it has been removed.
         self.listeners: list[Callable[[Pod], None]] = []
         self._client = client
